@@ -1,0 +1,1 @@
+"""A compiler for machine-learning studies."""

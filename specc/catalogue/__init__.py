@@ -1,0 +1,1 @@
+"""Kinds, combiners, normalizations and metrics as data. Classes are named by import path, never imported."""

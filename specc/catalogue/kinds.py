@@ -1,0 +1,109 @@
+"""Every model kind. The schema, the error hints, the docs and the contract tests all read this list."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    summary: str
+    regressor: str
+    space: Mapping[str, Any] = field(default_factory=dict)
+    """What `search: default` draws from, in a spec's own notation."""
+    extra: str | None = None
+    """The extra of specc that installs the kind's library."""
+    keys: frozenset[str] = frozenset({"params", "search", "untuned", "features", "normalizations"})
+    """The keys of a model's entry, besides `kind` and `vary`, that have an effect on this kind."""
+
+
+_FOREST = {"n_estimators": [100, 200, 400], "max_features": [0.33, 0.5, 1.0], "min_samples_leaf": [1, 2, 4]}
+_BOOSTING = {
+    "n_estimators": [100, 200, 400, 800],
+    "learning_rate": [0.03, 0.1],
+    "max_depth": [2, 3, 5, 7],
+    "subsample": [0.7, 1.0],
+}
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("baseline", "The mean of the target.", "specc.estimators.Baseline", keys=frozenset()),
+        Kind(
+            "formula",
+            "A design equation over raw columns. Its `constants` are fitted by least squares.",
+            "specc.estimators.Formula",
+            keys=frozenset({"formula", "constants"}),
+        ),
+        Kind("linear", "Ordinary least squares.", "sklearn.linear_model.LinearRegression"),
+        Kind(
+            "ridge",
+            "Least squares with an L2 penalty.",
+            "sklearn.linear_model.Ridge",
+            space={"alpha": {"log": [1e-3, 1e3]}},
+        ),
+        Kind(
+            "lasso",
+            "Least squares with an L1 penalty.",
+            "sklearn.linear_model.Lasso",
+            space={"alpha": {"log": [1e-4, 1.0]}},
+        ),
+        Kind(
+            "elastic_net",
+            "Least squares with both penalties.",
+            "sklearn.linear_model.ElasticNet",
+            space={"alpha": {"log": [1e-4, 1.0]}, "l1_ratio": {"uniform": [0.1, 0.9]}},
+        ),
+        Kind(
+            "decision_tree",
+            "One tree.",
+            "sklearn.tree.DecisionTreeRegressor",
+            space={"max_depth": [2, 3, 5, 8, None], "min_samples_leaf": [1, 2, 5, 10]},
+        ),
+        Kind(
+            "random_forest",
+            "Trees on bootstrap samples, averaged.",
+            "sklearn.ensemble.RandomForestRegressor",
+            space=_FOREST,
+        ),
+        Kind(
+            "extra_trees",
+            "Trees with random thresholds, averaged.",
+            "sklearn.ensemble.ExtraTreesRegressor",
+            space=_FOREST,
+        ),
+        Kind(
+            "gradient_boosting",
+            "scikit-learn's boosted trees.",
+            "sklearn.ensemble.GradientBoostingRegressor",
+            space=_BOOSTING,
+        ),
+        Kind("xgboost", "XGBoost's boosted trees.", "xgboost.XGBRegressor", space=_BOOSTING),
+        Kind(
+            "svm",
+            "A support vector machine.",
+            "sklearn.svm.SVR",
+            space={"C": {"log": [0.1, 300.0]}, "gamma": {"log": [0.003, 1.0]}},
+        ),
+        Kind(
+            "knn",
+            "The nearest training rows.",
+            "sklearn.neighbors.KNeighborsRegressor",
+            space={"n_neighbors": [1, 2, 3, 5, 8, 12], "weights": ["uniform", "distance"]},
+        ),
+        Kind(
+            "gaussian_process",
+            "A Matern kernel with a length scale per feature, plus a linear term and noise.",
+            "specc.estimators.GaussianProcess",
+        ),
+    )
+}
+
+DEFAULT_DRAWS = 20
+"""How many candidates `search: default` tries, at most."""
+
+
+def kind_named(name: str) -> Kind:
+    """A kind of the catalogue, or the one that an import path stands for."""
+    return KINDS.get(name) or Kind(name, "A class of the user's choice.", name)

@@ -1,0 +1,36 @@
+"""Every metric, by task. The first of a task is its default."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from specc.catalogue.tasks import Task
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Computed by the function of the same name in `specc.scoring.<task>`."""
+
+    name: str
+    better: Literal["lower", "higher"] | None
+    summary: str
+
+
+def _by_name(*metrics: Metric) -> dict[str, Metric]:
+    return {metric.name: metric for metric in metrics}
+
+
+METRICS: dict[Task, dict[str, Metric]] = {
+    "regression": _by_name(
+        Metric("rmse", "lower", "Root mean squared error."),
+        Metric("mae", "lower", "Mean absolute error."),
+        Metric("mse", "lower", "Mean squared error."),
+        Metric("mape", "lower", "Mean absolute error in percent of the actual value. Undefined where that is 0."),
+        Metric("r2", "higher", "The share of variance explained. Undefined where the actual values are all equal."),
+        Metric("max_error", "lower", "The largest absolute error."),
+        Metric("ratio_mean", None, "The mean of actual / predicted."),
+        Metric("ratio_cov", "lower", "The sample standard deviation of actual / predicted, over its mean's size."),
+        Metric("overpredicted", None, "The share of rows whose prediction is above the actual value."),
+    ),
+}
+
+DEFAULT_METRICS: dict[Task, tuple[str, ...]] = {"regression": ("rmse", "mae", "r2")}

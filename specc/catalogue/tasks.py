@@ -1,0 +1,5 @@
+"""What a study can predict."""
+
+from typing import Literal
+
+Task = Literal["regression"]

@@ -1,0 +1,22 @@
+"""The two ways in which specc stops, and the hint that goes with a misspelt name."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A bad spec, file or call. The message names the place and the cause."""
+
+
+class RunError(Exception):
+    """A sound study that could not be finished, such as one in which a model fails to fit."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or lists them when none is near."""
+    names = list(known)
+    folded = {other.casefold(): other for other in reversed(names)}
+    if near := get_close_matches(name.casefold(), folded, n=1):
+        return f"Did you mean `{folded[near[0]]}`?"
+    listed = ", ".join(f"`{other}`" for other in names[:20])
+    return f"Choose from {listed}{', ...' if len(names) > 20 else '.'}" if names else "There are none."

@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """No test reads or fills the user's cache, or another test's."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("SPECC_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public tables. They may not be redistributed, so the repository holds none."""
+    if not os.environ.get("SPECC_DATA"):
+        if os.environ.get("CI"):
+            pytest.fail("SPECC_DATA must be set in CI")
+        pytest.skip("needs the public tables: set SPECC_DATA to the folder that holds them")
+    return Path(os.environ["SPECC_DATA"]).resolve()
