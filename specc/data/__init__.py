@@ -1,0 +1,1 @@
+"""Reading data files, and turning their rows into the rows of a study."""
