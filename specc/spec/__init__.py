@@ -1,0 +1,1 @@
+"""What a spec may say, and reading one with every mistake located."""

@@ -1,0 +1,75 @@
+"""One model or combiner, as a spec lists it."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from specc.catalogue.combiners import COMBINERS, META_MODELS
+from specc.catalogue.kinds import KINDS
+from specc.spec.inputs import FEATURES_OR_LIST, NORMALIZATIONS_OR_STEPS, Features, Normalizations
+from specc.spec.search import Search
+from specc.spec.section import Section, Text, Value, by_shape, named, none_as_null, refusal
+
+if TYPE_CHECKING:
+    MetaModel = str
+else:
+    MetaModel = named("meta-model", META_MODELS)
+
+
+def _choices(given: Any) -> Any:
+    if isinstance(given, list | dict) and given:
+        return given
+    raise refusal("Give the values to compare: a list of at least one, or a mapping from labels to values.")
+
+
+# Values stay as written: what `none` means depends on the key, and is settled when a variant is validated.
+Vary = dict[Text, Annotated[list[Any] | dict[str, Any], by_shape(_choices)]]
+_VARY = "Values of this entry's keys or parameters to report side by side, one variant per combination."
+
+
+class Model(Section):
+    """A single model."""
+
+    kind: Text = Field(
+        description="A built-in kind, or the import path of a scikit-learn class. Default: the model's name.",
+        examples=list(KINDS),
+    )
+    params: dict[Text, Value] = Field({}, description="The estimator's parameters, by the library's names.")
+    search: Search = Field(None, description="Parameters to tune, or `default` for the kind's own space.")
+    untuned: bool = Field(False, description="Also report the model without its search, as `name[untuned]`.")
+    features: Annotated[Features | None, FEATURES_OR_LIST] = Field(
+        None, description="This model's own features."
+    )
+    normalizations: Annotated[Normalizations | None, NORMALIZATIONS_OR_STEPS] = Field(
+        None, description="This model's own normalizations. Keys left out are the study's."
+    )
+    formula: Text | None = Field(None, description="For the kind `formula`: an expression over raw columns.")
+    constants: dict[Text, float] = Field(
+        {}, description="Starting values of the formula's constants, which are fitted by least squares."
+    )
+    vary: Vary = Field({}, description=_VARY)
+
+
+class Combiner(Section):
+    """A model made of other models."""
+
+    kind: Text = Field(
+        description="How the members are combined. Default: the combiner's name.", examples=list(COMBINERS)
+    )
+    of: list[Text] = Field([], description="The members: models, combiners, or single variants of them.")
+    meta: MetaModel = Field(META_MODELS[0], description="The model that weighs a stack's members.")
+    passthrough: bool = Field(False, description="Give the meta-model the features too.")
+    folds: Annotated[Annotated[int, Field(ge=2)] | None, BeforeValidator(none_as_null)] = Field(
+        None, description="The folds whose predictions the meta-model learns from. Default: the study's."
+    )
+    vary: Vary = Field({}, description=_VARY)
+
+
+def with_kinds(entries: Any) -> Any:
+    """Gives each entry of `models` or `combiners` its name as its kind, unless it has one."""
+    if not isinstance(entries, dict):
+        return entries
+    return {
+        name: {"kind": name, **(entry or {})} if isinstance(entry, dict | None) else entry
+        for name, entry in entries.items()
+    }

@@ -1,0 +1,66 @@
+"""What models predict, what they predict it from, and how both are scaled."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+from pydantic import BeforeValidator, Field
+
+from specc.catalogue.normalizations import NORMALIZATIONS
+from specc.catalogue.tasks import Task
+from specc.spec.problems import Problem
+from specc.spec.section import Section, Text, as_list, named, repeats, short_for
+
+if TYPE_CHECKING:
+    TaskName = Task
+    Normalization = str
+else:
+    TaskName = named("task", get_args(Task))
+    Normalization = named("normalization", NORMALIZATIONS)
+
+_WrittenSteps = list[Normalization | None] | Normalization | None
+Steps = Annotated[
+    list[Normalization],
+    Field(min_length=1),
+    BeforeValidator(
+        lambda given: ["none" if name is None else name for name in as_list(given)],
+        json_schema_input_type=_WrittenSteps,
+    ),
+]
+
+
+class Target(Section):
+    """What the study predicts."""
+
+    column: Text = Field(description="The column to predict.")
+    task: TaskName | None = Field(None, description="The kind of prediction. Default: by the column's type.")
+
+
+class Features(Section):
+    """What a model predicts from."""
+
+    columns: list[Text] | None = Field(
+        None,
+        min_length=1,
+        description="The columns, in order. Default: all that cannot give the target away.",
+    )
+    categorical: list[Text] = Field([], description="Number columns to treat as categories, as text is.")
+
+    def problems(self) -> Iterator[Problem]:
+        yield from repeats(("columns",), self.columns)
+        yield from repeats(("categorical",), self.categorical)
+
+
+class Normalizations(Section):
+    """Transforms that are fitted within each fit. Predictions stay in the target's own units."""
+
+    features: Steps = Field(["standard"], description="Applied to each numeric feature, in order.")
+    target: Steps = Field(["standard"], description="Applied to the target, in order.")
+    columns: dict[Text, Steps] = Field({}, description="Applied to single features, in place of `features`.")
+
+
+def _for_both(given: Any) -> Any:
+    return given if isinstance(given, dict | Normalizations) else {"features": given, "target": given}
+
+
+FEATURES_OR_LIST = short_for("columns", Features | list[str] | None)
+NORMALIZATIONS_OR_STEPS = BeforeValidator(_for_both, json_schema_input_type=Normalizations | _WrittenSteps)

@@ -1,0 +1,135 @@
+"""The base of every mapping in a spec, and the short forms that its values may take."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from specc.errors import suggestion
+from specc.spec.problems import KeyPath, Problem
+
+STRICT = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    """A frozen mapping with known keys."""
+
+    model_config = STRICT | ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        """The keys as a spec writes them."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    def problems(self) -> Iterator[Problem]:
+        """What is wrong between this section's keys, once each is sound by itself."""
+        return iter(())
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _gather_errors(cls, given: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(given, dict):
+            return handler(given)
+        known = cls.known_keys()
+        errors = _details(
+            Problem((key,), f"Unknown key `{key}`. {suggestion(key, known)}")
+            for key in given
+            if key not in known
+        )
+        try:
+            section = handler({key: value for key, value in given.items() if key in known})
+        except ValidationError as error:
+            errors += [
+                {"type": _custom(e["type"], e["msg"]), "loc": e["loc"], "input": e["input"]}
+                for e in error.errors()
+            ]
+        else:
+            errors += _details(section.problems())
+        if errors:
+            raise ValidationError.from_exception_data(cls.__name__, errors)
+        return section
+
+
+def _custom(kind: str, message: str) -> PydanticCustomError:
+    return PydanticCustomError(kind, "{message}", {"message": message})
+
+
+def _details(problems: Iterable[Problem]) -> list[InitErrorDetails]:
+    return [{"type": _custom("worded", p.message), "loc": p.path, "input": None} for p in problems]
+
+
+def refusal(message: str) -> PydanticCustomError:
+    """The error for a validator to raise. Its message reaches the user as it is."""
+    return _custom("worded", message)
+
+
+def named(noun: str, names: Collection[str]) -> Any:
+    """Annotates text that must be one of `names`."""
+
+    def check(name: str) -> str:
+        if name not in names:
+            raise refusal(f"Unknown {noun} `{name}`. {suggestion(name, names)}")
+        return name
+
+    return Annotated[str, AfterValidator(check), Field(json_schema_extra={"enum": list(names)})]
+
+
+def short_for(key: str, written_as: Any) -> BeforeValidator:
+    """Lets the value of a section's main key stand for the section."""
+    return BeforeValidator(
+        lambda given: given if isinstance(given, dict | Section) else {key: given},
+        json_schema_input_type=written_as,
+    )
+
+
+def by_shape(validate: Callable[[Any], Any]) -> WrapValidator:
+    """Validates a union by picking its arm. Trying every arm would report one mistake once per arm."""
+    return WrapValidator(lambda given, _: validate(given))
+
+
+def section_among(given: dict[str, Any], sections: Sequence[type[Section]]) -> Section:
+    """Validates a mapping as the first section that has one of its keys."""
+    for section in sections:
+        if given.keys() & set(section.known_keys()):
+            return section.model_validate(given)
+    known = [key for section in sections for key in section.known_keys()]
+    key = next(iter(given), "")
+    raise refusal(f"{f'Unknown key `{key}`' if given else 'This mapping is empty'}. {suggestion(key, known)}")
+
+
+def repeats(path: KeyPath, names: Iterable[str] | None) -> Iterator[Problem]:
+    """A problem at each name that came before."""
+    seen = set()
+    for index, name in enumerate(names or ()):
+        if name in seen:
+            yield Problem((*path, index), f"`{name}` is listed twice.")
+        seen.add(name)
+
+
+def as_list(given: Any) -> Any:
+    return given if isinstance(given, list) else [given]
+
+
+def none_as_null(given: Any) -> Any:
+    """TOML has no null, so both formats may write it as `none`, at any depth."""
+    if isinstance(given, dict):
+        return {key: none_as_null(value) for key, value in given.items()}
+    if isinstance(given, list):
+        return [none_as_null(value) for value in given]
+    return None if given == "none" else given
+
+
+Value = Annotated[Any, AfterValidator(none_as_null)]
+"""What an estimator's parameter is set to."""

@@ -1,0 +1,103 @@
+"""Where a study's rows come from, and which of them it keeps."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from specc.spec.problems import Problem
+from specc.spec.section import Section, Text, as_list, refusal, short_for
+
+
+def _checksum(text: str) -> str:
+    if len(text) != 64 or set(text.lower()) - set("0123456789abcdef"):
+        raise refusal("`sha256` must be 64 hexadecimal digits.")
+    return text.lower()
+
+
+def _address(text: str) -> str:
+    if urlsplit(text).scheme not in ("http", "https"):
+        raise refusal("`url` must start with https:// or http://. For a file of your own, use `path`.")
+    return text
+
+
+def _file(text: str) -> str:
+    if any(character < " " for character in text):
+        raise refusal(
+            f"The path {text!r} holds a control character: a backslash in double quotes starts an escape. "
+            "Write `/` between folders."
+        )
+    if text.startswith(("http://", "https://")):
+        raise refusal("Give an address as `url`, with the file's `sha256`.")
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise refusal(f"Unknown encoding `{name}`. Common ones are utf-8, cp1252 and cp949.") from None
+    return name
+
+
+def _delimiter(text: str) -> str:
+    if len(text.encode()) != 1:
+        raise refusal('`delimiter` must be one ASCII character. A tab is "\\t", in double quotes.')
+    return text
+
+
+class Column(Section):
+    """A column of the file, under the name that the study gives it."""
+
+    header: Text | None = Field(None, alias="from", description="Its header in the file. Default: its name.")
+    unit: Text | None = Field(None, description="Its unit, as a label. Nothing is converted.")
+    type: Literal["text", "number"] | None = Field(
+        None, description="How its cells are read. Default: as numbers if most of them are."
+    )
+
+
+class Data(Section):
+    """The table that a study reads."""
+
+    path: Annotated[Text, AfterValidator(_file)] | None = Field(
+        None, description="Delimited text, a workbook or a Parquet file, relative to the spec."
+    )
+    url: Annotated[str, AfterValidator(_address)] | None = Field(
+        None, description="Where to fetch the file from, once, in place of `path`."
+    )
+    sha256: Annotated[str, AfterValidator(_checksum)] | None = Field(
+        None, description="The checksum of the file at `url`."
+    )
+    columns: dict[Text, Annotated[Column, short_for("from", Column | str)]] = Field(
+        {}, description="Names for the file's headers. Other columns keep theirs."
+    )
+    id: Text | None = Field(None, description="A unique column that names each row. Default: its number.")
+    sheet: Text | None = Field(None, description="The name of the workbook's sheet.")
+    header: int | None = Field(
+        None, ge=1, description="The header's line, from 1. Default: the first that holds the named columns."
+    )
+    delimiter: Annotated[str, AfterValidator(_delimiter)] | None = Field(
+        None, description="The character between cells. Default: the comma, semicolon or tab that fits."
+    )
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
+        None, description="The text's encoding. Default: UTF-8, or what a byte-order mark says."
+    )
+    missing: Annotated[
+        list[str], BeforeValidator(as_list, json_schema_input_type=list[str | float] | str | float)
+    ] = Field([], description="Further cell values that mean a value is missing.")
+
+    def problems(self) -> Iterator[Problem]:
+        if (self.path is None) == (self.url is None):
+            yield Problem(("url",), "`data` needs exactly one of `path` and `url`.")
+        elif self.url and not self.sha256:
+            yield Problem(("url",), "`url` needs `sha256`, the checksum of the file.")
+        elif self.path and self.sha256:
+            yield Problem(("sha256",), "`sha256` has no effect without `url`.")
+
+
+class Filter(Section):
+    """A condition that every row of the study must meet."""
+
+    keep: Text = Field(description="A DuckDB expression that is true for the rows to keep.")
+    reason: str | None = Field(None, description="Why the other rows are left out.")
