@@ -1,0 +1,127 @@
+"""Strict casts of one column of raw cells. No cell becomes missing unless it says so."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "-")
+EXACT_WHOLE = 2**53
+ISO_DATE = r"^\d{4}-\d\d-\d\d$"
+ISO_MOMENT = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?$"
+# Were these taken for text, each quantity would quietly become a category.
+FORMATTED_NUMBER = r"^[-+−(]?\p{Sc}?\s?[-+−]?[.,]?\d+([.,'’\s]\d+)*([eEdD][-+]?\d+)?\s?[%\p{Sc})]?$"
+OTHER_DATE = (
+    r"^(\d{1,2}[-/. ]+(\d{1,2}|\p{L}{3,9})[-/. ]+(\d\d|\d{4})|\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
+    r"|\p{L}{3,9}\.? \d{1,2}, \d{4})([ T]\d{1,2}:.*)?$"
+)
+AS_TEXT = "or give the column `type: text`"
+
+
+class BadCell(Exception):
+    """A cell that does not fit its column. The reader knows where in the file `row` is."""
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(cause)
+        self.row = row
+
+
+def as_text(cells: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
+    """The cells as written, without the spaces around them. Empty ones and those in `missing` are null."""
+    text = cells.str.strip_chars()
+    return _without(text, text.is_in(["", *(mark.strip() for mark in missing)]))
+
+
+def is_mark(text: pl.Series) -> pl.Series:
+    """Which cells would be missing in a column of numbers."""
+    return text.str.to_lowercase().is_in(MISSING_MARKS).fill_null(True)
+
+
+def is_number(cells: pl.Series) -> pl.Series:
+    return _floats(cells.str.strip_chars()).is_not_nan().fill_null(False)
+
+
+def cast_text(cells: pl.Series, missing: Sequence[str], *, numeric: bool) -> pl.Series:
+    """Numbers, booleans, dates or text, as most cells say. `numeric` insists on numbers."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() == cells.null_count() and not missing:
+        return _checked(numbers, cells)
+    text = as_text(cells, missing)
+    filled = _without(text, is_mark(text))
+    numbers = _floats(filled)
+    others = _without(filled, numbers.is_not_null())
+    if not others.count():
+        return _checked(numbers, filled, missing)
+    if not numeric:
+        if (typed := _booleans_or_dates(filled)) is not None:
+            return typed
+        dates = others.str.contains(OTHER_DATE)
+        if dates.sum() * 2 > filled.count():
+            odd = others.is_not_null() & others.str.to_date("%Y-%m-%d", strict=False).is_null()
+            raise _bad(others, odd, f"is not a date of the form 2024-12-31. Write dates so, {AS_TEXT}.")
+    formatted = others.str.contains(FORMATTED_NUMBER)
+    if not numeric and (numbers.count() + formatted.sum()) * 2 <= filled.count():
+        return text
+    if formatted.any():
+        advice = "Write numbers like 1234.5, with a decimal point and no other sign or separator"
+        raise _bad(others, formatted, f"is not a plain number. {advice}, {AS_TEXT}.")
+    raise _bad(others, others.is_not_null(), f"is not a number. Correct it, list it in `missing`, {AS_TEXT}.")
+
+
+def cast_stored(cells: pl.Series, missing: Sequence[str], kind: str | None) -> pl.Series:
+    """A column whose type the file declares, in the few types that studies work with."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
+        raise BadCell(0, f"cells of type {cells.dtype} cannot be used.")
+    if cells.dtype.is_numeric() or cells.dtype == pl.Null:
+        if kind != "text":
+            return _checked(cells.cast(pl.Float64), cells, missing)
+        finite = cells.fill_nan(None) if cells.dtype.is_float() else cells
+        return as_text(finite.cast(pl.String).str.strip_suffix(".0"), missing)
+    if kind is None and cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
+        return cells
+    text = as_text(cells.cast(pl.String), missing)
+    return cast_text(text, missing, numeric=True) if kind == "number" else text
+
+
+def _floats(text: pl.Series) -> pl.Series:
+    return text.str.replace_all("−", "-", literal=True).cast(pl.Float64, strict=False)
+
+
+def _checked(numbers: pl.Series, cells: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
+    """Finite numbers or nulls, as integers if all are whole."""
+    if missing:
+        numbers = _without(numbers, numbers.is_in(_floats(pl.Series(missing)).drop_nulls().to_list()))
+    if not numbers.is_finite().all():
+        if (infinite := numbers.is_infinite()).any():
+            raise _bad(cells, infinite, "is not a finite number. Correct it, or list it in `missing`.")
+        numbers = numbers.fill_nan(None)
+    if not numbers.count() or not (numbers == numbers.floor()).all():
+        return numbers
+    if (numbers.abs() < EXACT_WHOLE).all():
+        return numbers.cast(pl.Int64)
+    exact = _without(cells, numbers.is_null()).cast(pl.Int64, strict=False)
+    return exact if exact.count() == numbers.count() else numbers
+
+
+def _booleans_or_dates(text: pl.Series) -> pl.Series | None:
+    lower = text.str.to_lowercase()
+    if lower.is_in(["true", "false"]).all():
+        return lower == "true"
+    if text.str.contains(ISO_DATE).all():
+        dates = text.str.to_date("%Y-%m-%d", strict=False)
+    elif text.str.contains(ISO_MOMENT).all():
+        # A workbook gives a moment at midnight as a bare date.
+        moments = text.str.replace("T", " ").str.replace(r"^(.{10})$", "${1} 00:00:00")
+        dates = moments.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+    else:
+        return None
+    return dates if dates.count() == text.count() else None
+
+
+def _without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
+    return pl.select(pl.when(unwanted).then(None).otherwise(cells)).to_series()
+
+
+def _bad(cells: pl.Series, wrong: pl.Series, cause: str) -> BadCell:
+    rows = wrong.fill_null(False).arg_true()
+    more = f" The column has {len(rows) - 1} more like it." if len(rows) > 1 else ""
+    return BadCell(rows[0], f"`{cells[rows[0]]}` {cause}{more}")

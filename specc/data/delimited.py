@@ -1,0 +1,135 @@
+"""Delimited text as a grid of raw cells."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import polars as pl
+
+from specc.data.casting import is_number
+from specc.data.grids import Body
+from specc.data.source import Source
+from specc.errors import UserError
+from specc.notes import Note
+
+SEPARATORS = (",", ";", "\t")
+LINE = re.compile(r".*\n|.+")
+
+
+def text_grids(source: Source, file: Path) -> list["DelimitedText"]:
+    """The file split at each separator that it may have."""
+    if source.delimiter is not None and (len(source.delimiter) != 1 or source.delimiter in '"\r\n'):
+        raise UserError(f"{source.name}: `delimiter` must be one character, not {source.delimiter!r}.")
+    text = _decoded(source, file)
+    return [DelimitedText(source.name, text, separator) for separator in source.delimiter or SEPARATORS]
+
+
+def _decoded(source: Source, file: Path) -> str:
+    with file.open("rb") as start:
+        marked = json.detect_encoding(start.read(4))
+    encoding = (source.encoding or marked) if marked == "utf-8" else marked
+    try:
+        return file.read_text(encoding=encoding)
+    except LookupError:
+        raise UserError(f"{source.name}: `{encoding}` is not the name of a text encoding.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(
+            f"{source.name}, line {line}: this is not {encoding} text. "
+            "Save it as UTF-8, or name its `encoding` (such as cp1252 or cp949)."
+        ) from None
+
+
+@dataclass(frozen=True)
+class DelimitedText:
+    name: str
+    text: str
+    separator: str
+
+    def lines(self) -> Iterator[tuple[int, list[str]]]:
+        # A separator that is not the file's own can make a quoted cell endless; it then offers no more lines.
+        try:
+            for number, _, cells in self._records(strict=False):
+                yield number, cells
+        except UserError:
+            return
+
+    def body(self, header: int, width: int) -> Body:
+        start = next(end for number, end, _ in self._records(strict=False) if number == header)
+        try:
+            frame = pl.read_csv(
+                self.text[start:].encode(),
+                has_header=False,
+                separator=self.separator,
+                schema={str(column): pl.String for column in range(width)},
+                missing_columns="insert",
+            )
+        except (pl.exceptions.PolarsError, ValueError):
+            return self._ragged_body(header, width, start)
+        if not frame.to_series(width - 1).has_nulls():
+            return Body(frame)
+        # Polars reads an absent cell like an empty one, so the separators have to be counted.
+        unquoted = pl.Series([self.text[start:]]).str.replace_all(r'"[^"]*"', "x")
+        records = unquoted.str.split("\n")[0].head(frame.height)
+        short = records.str.count_matches(self.separator, literal=True) < width - 1
+        return Body(frame, self._short_rows(header, (short & (records.str.strip_chars() != "")).arg_true()))
+
+    def place(self, header: int, row: int, column: int) -> str:
+        under = (number for number, _ in self.lines() if number > header)
+        return f"{self.name}, line {next(islice(under, row, None), header + row + 1)}"
+
+    def _records(self, *, strict: bool, start: int = 0) -> Iterator[tuple[int, int, list[str]]]:
+        """Each record's first line, the offset of its end, and its cells."""
+        end = start
+
+        def lines() -> Iterator[str]:
+            nonlocal end
+            for match in LINE.finditer(self.text, start):
+                end = match.end()
+                yield match.group()
+
+        number = first = self.text.count("\n", 0, start) + 1
+        reader = csv.reader(lines(), delimiter=self.separator, skipinitialspace=True, strict=strict)
+        try:
+            for cells in reader:
+                yield number, end, cells
+                number = first + reader.line_num
+        except csv.Error as error:
+            raise UserError(
+                f"{self.name}, line {number}: a cell that starts with a quote must end with one ({error})."
+            ) from None
+
+    def _ragged_body(self, header: int, width: int, start: int) -> Body:
+        """Reads what Polars refuses: rows longer than the header, and inch marks as in `5" bar`."""
+        rows = [cells for _, _, cells in self._records(strict=True, start=start)]
+        columns = list(islice(zip_longest(*rows, [None] * width), width))
+        frame = pl.DataFrame([pl.Series(str(i), cells[:-1], pl.String) for i, cells in enumerate(columns)])
+        short = [row for row, cells in enumerate(rows) if len(cells) < width and "".join(cells).strip()]
+        notes = self._short_rows(header, pl.Series(short))
+        extras = {row: extra for row, cells in enumerate(rows) if (extra := " ".join(cells[width:]).strip())}
+        if not extras:
+            return Body(frame, notes)
+        # A remark beside the table is harmless. A row that a separator inside a cell has shifted is not.
+        last = is_number(frame.to_series(width - 1))
+        shifted = is_number(pl.Series([rows[row][width] for row in extras]))
+        if last.sum() * 2 <= len(last):
+            shifted |= last.gather(list(extras))
+        row = list(extras)[shifted.arg_max() or 0]
+        where = f"{self.place(header, row, width)}: {len(rows[row])} cells under a header of {width}"
+        if shifted.any():
+            raise UserError(f"{where}. Put quotes around a cell that holds {self.separator!r}.")
+        message = (
+            f"{where}. The cells with no header (`{extras[row]}`) are left out, in {len(extras)} row(s)."
+        )
+        return Body(frame, (*notes, Note("extra_cells", self.name, message)))
+
+    def _short_rows(self, header: int, rows: pl.Series) -> tuple[Note, ...]:
+        if rows.is_empty():
+            return ()
+        where = self.place(header, rows[0], 0)
+        message = f"{where}: fewer cells than the header has, in {len(rows)} row(s). The last are missing."
+        return (Note("short_rows", self.name, message),)

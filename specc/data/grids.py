@@ -1,0 +1,34 @@
+"""What every file format offers to the reader: lines that may be the header, and the cells under one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from specc.notes import Note
+
+
+@dataclass(frozen=True)
+class Body:
+    """The cells under a header, empty rows included, in one column per cell of the header."""
+
+    frame: pl.DataFrame
+    notes: tuple[Note, ...] = ()
+
+
+class Grid(Protocol):
+    """One way to see a file as rows of cells: one sheet of a workbook, or text split at one separator."""
+
+    @property
+    def name(self) -> str:
+        """The file, and the sheet if there is one."""
+
+    def lines(self) -> Iterator[tuple[int, list[str]]]:
+        """The cells of each line from the top, with its number as the user's editor shows it."""
+
+    def body(self, header: int, width: int) -> Body:
+        """The cells under the line numbered `header`, which has `width` cells."""
+
+    def place(self, header: int, row: int, column: int) -> str:
+        """Where a cell of that body is, for a message. `row` and `column` count from 0."""

@@ -1,0 +1,117 @@
+"""Matching the spec's names to a file's headers, and so finding the header line, separator and sheet."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from specc.data.grids import Grid
+from specc.data.source import Column, Source, UnknownColumns
+from specc.errors import UserError, suggestion
+from specc.notes import Note
+
+SEARCHED_LINES = 200
+
+
+@dataclass(frozen=True)
+class Header:
+    """A line of a grid, and the positions in it that match each of the spec's names."""
+
+    grid: Grid
+    line: int
+    cells: list[str]
+    positions: dict[str, list[int]]
+
+    @property
+    def complete(self) -> bool:
+        return all(self.positions.values())
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of the file, under the name by which the study knows it."""
+
+    name: str
+    position: int
+    column: Column
+    in_use: bool
+
+
+def matches(name: str, headers: Sequence[str]) -> list[int]:
+    """The positions of the headers equal to `name` or, failing that, equal but for case, spacing and form."""
+    exact = [position for position, header in enumerate(headers) if header == name.strip()]
+    loose = _loose(name)
+    return exact or [position for position, header in enumerate(headers) if _loose(header) == loose]
+
+
+def _loose(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def best_header(source: Source, grid: Grid) -> Header | None:
+    """The first of the grid's lines that hold the most of the spec's names. An empty grid has none."""
+    wanted = {name: column.header or name for name, column in source.named.items()}
+    best = None
+    for number, raw in takewhile(lambda line: line[0] <= (source.header or SEARCHED_LINES), grid.lines()):
+        cells = [cell.strip() for cell in raw]
+        if source.header in (None, number) and any(cells):
+            line = Header(grid, number, cells, {name: matches(text, cells) for name, text in wanted.items()})
+            if best is None or _merit(line) > _merit(best):
+                best = line
+            if _merit(best) == (len(wanted), True):
+                break
+    return best
+
+
+def _merit(header: Header) -> tuple[int, bool]:
+    # A lone cell may be a title that happens to be the target's name.
+    return sum(map(bool, header.positions.values())), sum(map(bool, header.cells)) > 1
+
+
+def choose_header(source: Source, candidates: Sequence[Header]) -> Header:
+    """The first of the best candidates, provided that it holds each of the spec's names just once."""
+    if not candidates:
+        cause = f"line {source.header}, which `header` names, is empty" if source.header else "it is empty"
+        raise UserError(f"{source.name}: {cause}.")
+    header = max(candidates, key=_merit)
+    filled = [cell for cell in header.cells if cell]
+    messages = {}
+    for name, column in source.named.items():
+        found, text = header.positions[name], column.header or name
+        if not found:
+            hint = " If that is several columns, set `delimiter`." if len(filled) == 1 else ""
+            messages[name] = f"{header.grid.name} has no column `{text}`. {suggestion(text, filled)}{hint}"
+        elif len(found) > 1:
+            listed = " and ".join(f"`{header.cells[position]}` (column {position + 1})" for position in found)
+            messages[name] = f"{header.grid.name}: `{text}` could be {listed}. Give them distinct headers."
+    if messages:
+        renamed = {position for name in source.columns for position in header.positions[name]}
+        others = [cell for position, cell in enumerate(header.cells) if cell and position not in renamed]
+        raise UnknownColumns(messages, list(dict.fromkeys([*source.columns, *others])))
+    return header
+
+
+def fields(source: Source, header: Header) -> tuple[list[Field], list[Note]]:
+    """The columns to read, in file order, and a note on each that has a header but no name of its own."""
+    named = source.named
+    kept = [Field(name, header.positions[name][0], column, True) for name, column in named.items()]
+    taken = {field.position for field in kept}
+    rest = {position: cell for position, cell in enumerate(header.cells) if cell and position not in taken}
+    counts = Counter(rest.values())
+    notes = []
+    for position, cell in rest.items():
+        if cell in named:
+            cause = "`columns` gives its name to another"
+        elif counts[cell] == 1:
+            kept.append(Field(cell, position, Column(cell), source.uses_rest))
+            continue
+        elif source.uses_rest:
+            raise UserError(
+                f"{header.grid.name}: {counts[cell]} columns are headed `{cell}`. "
+                "Give them distinct headers, or list the `features`."
+            )
+        else:
+            cause = "its header is repeated"
+        notes.append(Note("column_left_out", cell, f"Column {position + 1}, `{cell}`, is left out: {cause}."))
+    return sorted(kept, key=lambda field: field.position), notes
