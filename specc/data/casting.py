@@ -14,6 +14,7 @@ OTHER_DATE = (
     r"^(\d{1,2}[-/. ]+(\d{1,2}|\p{L}{3,9})[-/. ]+(\d\d|\d{4})|\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
     r"|\p{L}{3,9}\.? \d{1,2}, \d{4})([ T]\d{1,2}:.*)?$"
 )
+POINT_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 AS_TEXT = "or give the column `type: text`"
 
 
@@ -38,6 +39,12 @@ def is_mark(text: pl.Series) -> pl.Series:
 
 def is_number(cells: pl.Series) -> pl.Series:
     return _floats(cells.str.strip_chars()).is_not_nan().fill_null(False)
+
+
+def has_decimal_commas(text: pl.Series) -> bool:
+    """Whether the cells are mostly numbers, some with a comma that cannot be one between thousands."""
+    commas = text.filter(text.str.contains(r"^[-+]?[\d.]+,(\d\d?|\d{4,})$|^-?0,\d+$"))
+    return not commas.is_empty() and text.str.contains(FORMATTED_NUMBER).sum() * 2 > text.count()
 
 
 def cast_text(cells: pl.Series, missing: Sequence[str], *, numeric: bool) -> pl.Series:

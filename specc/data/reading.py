@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from specc.data.casting import BadCell, as_text, cast_stored, cast_text
-from specc.data.delimited import text_grids
+from specc.data.casting import POINT_THOUSANDS, BadCell, as_text, cast_stored, cast_text, has_decimal_commas
+from specc.data.delimited import DelimitedText, text_grids
 from specc.data.grids import Grid
 from specc.data.headers import Field, Header, best_header, choose_header, fields
 from specc.data.parquet import ParquetTable, parquet_table
@@ -63,6 +63,7 @@ def read(source: Source, file: Path) -> Cells:
         cast = list(pool.map(lambda field: _column(source, rows, field), wanted))
     columns = {field.name: cells for field, (cells, _) in zip(wanted, cast, strict=True) if cells is not None}
     notes += [note for _, note in cast if note]
+    _refuse_mixed_formats(rows, wanted, columns)
     if source.id:
         row_ids = _checked_ids(rows, next(f for f in wanted if f.name == source.id), columns[source.id])
     else:
@@ -116,7 +117,7 @@ def _data_rows(source: Source, header: Header) -> tuple[_Rows, dict[int, str], l
     if rows.typed or not (units := units_row(rows.frame, source.missing)):
         return rows, {}, list(body.notes)
     message = (
-        f"{rows.place(0, min(units))}: this row is read as units ({', '.join(units.values())}), not data."
+        f"{rows.place(0, min(units))}: read as a row of units ({', '.join(units.values())}), not data."
     )
     rest = _Rows(header, rows.frame[1:], rows.positions[1:])
     return rest, units, [*body.notes, Note("units_row", source.name, message)]
@@ -156,10 +157,27 @@ def _quantities_as_text(cells: pl.Series, field: Field) -> Note | None:
     if len(quantities) * 2 < cells.count():
         return None
     message = (
-        f"Column `{field.name}` is read as text, though cells such as `{quantities[0]}` look like quantities. "
+        f"Column `{field.name}` is read as text, though cells like `{quantities[0]}` look like quantities. "
         "Write plain numbers, or confirm with `type: text`."
     )
     return Note("text_column", field.name, message)
+
+
+def _refuse_mixed_formats(rows: _Rows, wanted: list[Field], columns: dict[str, pl.Series]) -> None:
+    """In a text file with decimal commas, even in columns not in use, `1.234` may be a thousand and more."""
+    texts = (cells for cells in columns.values() if cells.dtype == pl.String)
+    if not isinstance(rows.header.grid, DelimitedText) or not any(map(has_decimal_commas, texts)):
+        return
+    for field in wanted:
+        if field.in_use and columns[field.name].dtype.is_numeric():
+            text = as_text(rows.frame.to_series(field.position))
+            grouped = text.str.contains(POINT_THOUSANDS)
+            if grouped.any() and (grouped == text.str.contains(".", literal=True)).all():
+                row = grouped.arg_true()[0]
+                raise UserError(
+                    f"{rows.cell(row, field)}: `{text[row]}` could be a fraction or thousands, since another "
+                    "column has decimal commas. Save the file with decimal points and no thousands separators."
+                )
 
 
 def _checked_ids(rows: _Rows, field: Field, ids: pl.Series) -> pl.Series:
