@@ -1,0 +1,64 @@
+"""Fitting a run's frames to the schema."""
+
+from collections.abc import Sequence
+from itertools import count
+
+import polars as pl
+
+from specc.warehouse.schema import ROW_ID, SqlType, Table
+
+POLARS_TYPES: dict[SqlType, pl.DataType] = {
+    "VARCHAR": pl.String(),
+    "VARCHAR[]": pl.List(pl.String),
+    "INTEGER": pl.Int32(),
+    "BIGINT": pl.Int64(),
+    "DOUBLE": pl.Float64(),
+    "BOOLEAN": pl.Boolean(),
+    "TIMESTAMP": pl.Datetime("us"),
+}
+
+
+def conformed(table: Table, frame: pl.DataFrame, run_id: str, study: str) -> pl.DataFrame:
+    """The frame with exactly the table's columns and types. Columns that it lacks are NULL."""
+    constants = {"run_id": run_id, "study": study}
+    types = {column.name: POLARS_TYPES[column.type] for column in table.columns}
+    if unknown := [name for name in frame.columns if name not in types or name in constants]:
+        raise ValueError(f"The table `{table.name}` takes no columns {unknown}.")
+    return pl.DataFrame(
+        [
+            _finite(frame[name].cast(dtype))
+            if name in frame.columns
+            else pl.repeat(constants.get(name), frame.height, dtype=dtype, eager=True).alias(name)
+            for name, dtype in types.items()
+        ]
+    )
+
+
+def renamed_for_sql(columns: Sequence[str]) -> dict[str, str]:
+    """New names for the columns that SQL would take for `row_id` or for an earlier column."""
+    # DuckDB ignores the case of ASCII letters only, as bytes.lower does.
+    seen = {ROW_ID.name.encode()}
+    taken = seen | {name.encode().lower() for name in columns}
+    renamed = {}
+    for name in columns:
+        folded = name.encode().lower()
+        if folded in seen:
+            number = next(n for n in count(2) if b"%s_%d" % (folded, n) not in taken)
+            taken.add(b"%s_%d" % (folded, number))
+            renamed[name] = f"{name}_{number}"
+        seen.add(folded)
+    return renamed
+
+
+def dataset_frame(dataset: pl.DataFrame, row_ids: pl.Series, renamed: dict[str, str]) -> pl.DataFrame:
+    """`row_id`, then the study's columns."""
+    columns = [_finite(column).alias(renamed.get(column.name, column.name)) for column in dataset]
+    return pl.DataFrame([row_ids.cast(pl.String).alias(ROW_ID.name), *columns])
+
+
+def _finite(column: pl.Series) -> pl.Series:
+    # NaN sorts above every number in SQL, and Parquet readers disagree on filtering it.
+    if not column.dtype.is_float():
+        return column
+    value = pl.first()
+    return column.to_frame().select(pl.when(value.is_finite()).then(value)).to_series().alias(column.name)

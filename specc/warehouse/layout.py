@@ -1,0 +1,56 @@
+"""The names inside a warehouse folder, and how something is put there without being seen half-written."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+RUNS = "runs"
+INPUTS = "inputs"
+STUDIES = "studies"
+STAGING = ".staging"
+CATALOG = "specc.duckdb"
+
+MANIFEST = "run.json"
+DATASET = "dataset.parquet"
+
+ABANDONED_AFTER_SECONDS = 24 * 60 * 60
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A private folder that no view reads, on the warehouse's file system so that renaming is atomic."""
+    parent = folder / STAGING
+    parent.mkdir(parents=True, exist_ok=True)
+    for left in parent.iterdir():
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(left)
+    with TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as name:
+        yield Path(name)
+
+
+def move_into_place(staged: Path, destination: Path) -> None:
+    """Rename a file or folder once all of it is on disk, so that even a power cut leaves all or nothing."""
+    for path in [*staged.rglob("*"), staged]:
+        _flush(path)
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    staged.replace(destination)
+    _flush(destination.parent)
+
+
+def _flush(path: Path) -> None:
+    if path.is_file():
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+        return
+    # Windows and some network file systems cannot flush a folder.
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

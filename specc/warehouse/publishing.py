@@ -1,0 +1,122 @@
+"""Storing a finished run: all of it appears at once, or none of it."""
+
+import json
+import secrets
+import shutil
+from dataclasses import dataclass, fields
+from datetime import UTC
+from pathlib import Path
+
+import polars as pl
+
+from specc.checksums import file_checksum
+from specc.errors import RunError
+from specc.notes import Note
+from specc.warehouse.frames import conformed, dataset_frame, renamed_for_sql
+from specc.warehouse.layout import DATASET, INPUTS, MANIFEST, RUNS, move_into_place, staging
+from specc.warehouse.refreshing import refresh
+from specc.warehouse.results_hash import results_hash
+from specc.warehouse.schema import FORMAT, TABLES
+from specc.warehouse.stored import RunFacts, StoredRun
+
+# Letters only and no vowels: an id is never read as a number, and its start is seldom a study's name.
+ID_LETTERS = "bcdfghjkmnpqrstvwxz"
+ID_LENGTH = 10
+
+
+@dataclass(frozen=True)
+class RunRecord(RunFacts):
+    """Everything that a finished run hands over."""
+
+    tables: dict[str, pl.DataFrame]
+    """By table name, without `run_id` and `study`. Absent tables are empty, and absent columns NULL."""
+    dataset: pl.DataFrame
+    row_ids: pl.Series
+    spec: dict[str, bytes]
+    code: dict[str, bytes]
+    inputs: dict[str, Path]
+    """Path or URL as the spec wrote it -> the file that was read."""
+
+
+def publish(folder: Path, record: RunRecord) -> StoredRun:
+    """Store the run under a new id. No reader or other run can block this."""
+    try:
+        with staging(folder) as stage:
+            inputs = {name: _store_input(folder, path, stage) for name, path in record.inputs.items()}
+            run = _write_run(stage / "run", folder, record, inputs)
+            move_into_place(stage / "run", run.folder)
+    except OSError as error:
+        raise RunError(f"{folder}: the run could not be stored: {error}") from error
+    refresh(folder)
+    return run
+
+
+def _store_input(folder: Path, path: Path, stage: Path) -> str:
+    digest = file_checksum(path)
+    if not (folder / INPUTS / digest).exists():
+        copy = shutil.copyfile(path, stage / "input")
+        if file_checksum(copy) != digest:
+            raise RunError(f"{path}: the file changed while the run was being stored. Run the study again.")
+        move_into_place(copy, folder / INPUTS / digest)
+    return digest
+
+
+def _write_run(staged: Path, folder: Path, record: RunRecord, inputs: dict[str, str]) -> StoredRun:
+    run_id = "".join(secrets.choice(ID_LETTERS) for _ in range(ID_LENGTH))
+    renamed = renamed_for_sql(record.dataset.columns)
+    tables = _tables(record, run_id, renamed)
+    staged.mkdir()
+    for name, frame in tables.items():
+        frame.write_parquet(staged / TABLES[name].file)
+    dataset_frame(record.dataset, record.row_ids, renamed).write_parquet(staged / DATASET)
+    _write_files(staged / "spec", record.spec)
+    _write_files(staged / "code", record.code)
+    files = sorted(path for path in staged.rglob("*") if path.is_file())
+    run = StoredRun(
+        **{field.name: getattr(record, field.name) for field in fields(RunFacts)},
+        format=FORMAT,
+        run_id=run_id,
+        results_hash=tables["runs"]["results_hash"].item(),
+        inputs=inputs,
+        renamed=renamed,
+        checksums={path.relative_to(staged).as_posix(): file_checksum(path) for path in files},
+        folder=folder / RUNS / run_id,
+    )
+    (staged / MANIFEST).write_bytes(run.manifest())
+    return run
+
+
+def _tables(record: RunRecord, run_id: str, renamed: dict[str, str]) -> dict[str, pl.DataFrame]:
+    if unknown := [name for name in record.tables if name not in TABLES or name == "runs"]:
+        raise ValueError(f"A run cannot hand over the tables {unknown}.")
+
+    def fitted(name: str, frame: pl.DataFrame) -> pl.DataFrame:
+        return conformed(TABLES[name], frame, run_id, record.study)
+
+    tables = {name: fitted(name, record.tables.get(name, pl.DataFrame())) for name in TABLES}
+    notes = [
+        Note(
+            "renamed", old, f"`{old}` is called `{new}` in dataset(), where SQL would mistake it for another."
+        )
+        for old, new in renamed.items()
+    ]
+    tables["notes"] = tables["notes"].vstack(fitted("notes", pl.DataFrame([n._asdict() for n in notes])))
+    row = {
+        field.name: getattr(record, field.name)
+        for field in fields(RunFacts)
+        if field.name not in ("study", "about")
+    } | {
+        "started_at": record.started_at.astimezone(UTC).replace(tzinfo=None),
+        "environment": json.dumps(record.environment),
+        "results_hash": results_hash(tables),
+    }
+    return tables | {"runs": fitted("runs", pl.DataFrame([row]))}
+
+
+def _write_files(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        path = folder / name
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise ValueError(f"`{name}` would be stored outside the run's folder.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)

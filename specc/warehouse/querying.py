@@ -1,0 +1,90 @@
+"""Reading the warehouse through in-memory views, which take no lock and write no file."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from specc.errors import UserError
+from specc.warehouse.schema import TABLES
+from specc.warehouse.stored import StoredRun, stored_runs
+from specc.warehouse.views import comments, fixed_views, live_views, open_database
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Words by which a query can reach a table without naming it.
+INTROSPECTION = re.compile(
+    r"show|describe|pragma|information_schema|query|query_table|(duckdb|pragma|sqlite|pg)_\w+"
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    """A query's answer as plain Python values."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+def connect(folder: Path) -> duckdb.DuckDBPyConnection:
+    """A connection with every table, `latest` and `dataset()`. If any run is stored, it sees later ones too."""
+    script = ";\n".join(live_views(folder, stored_runs(folder)))
+    connection = open_database()
+    with _as_user_error():
+        connection.execute(script).fetchall()
+    return connection
+
+
+def query(folder: Path, sql: str) -> "pl.DataFrame":
+    with _prepared(folder, stored_runs(folder), sql) as connection:
+        return connection.sql(sql).pl()
+
+
+def query_rows(folder: Path, sql: str) -> Result:
+    """As `query`, without the time that importing a data frame library takes."""
+    return _fetch(folder, stored_runs(folder), sql)
+
+
+def query_run(run: StoredRun, sql: str) -> Result:
+    """As `query_rows`, with tables that hold this run alone."""
+    return _fetch(run.folder.parent.parent, [run], sql)
+
+
+def _fetch(folder: Path, runs: Sequence[StoredRun], sql: str) -> Result:
+    with _prepared(folder, runs, sql) as connection:
+        cursor = connection.execute(sql)
+        return Result([column[0] for column in cursor.description or ()], cursor.fetchall())
+
+
+@contextmanager
+def _prepared(folder: Path, runs: Sequence[StoredRun], sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with only the views that the query could need, since each costs time to make."""
+    words = set(re.findall(r"\w+", sql.lower()))
+    everything = any(INTROSPECTION.fullmatch(word) for word in words)
+    tables = [table for table in TABLES.values() if everything or table.name in words]
+    schemas = {"main": tables, "latest": tables if everything or "latest" in words else []}
+    statements = [*fixed_views(folder, runs, schemas), *(comments() if everything else ())]
+    with open_database() as connection, _as_user_error():
+        if not connection.extract_statements(sql):
+            raise UserError("The query is empty.")
+        connection.execute(";\n".join(statements)).fetchall()
+        yield connection
+
+
+@contextmanager
+def _as_user_error() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        message = str(error)
+        if message.startswith("Catalog Error: Table with name"):
+            # DuckDB's own hint knows only the views that were made.
+            tables = ", ".join(TABLES)
+            message = re.sub(r"\nDid you mean .*", "", message)
+            message += f"\nThe tables, which are also in the schema `latest`: {tables}; and dataset('STUDY')."
+        raise UserError(message) from error

@@ -1,0 +1,249 @@
+"""The warehouse's tables. Files, views and column comments are all made from these entries."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+FORMAT = 1
+
+SqlType = Literal["VARCHAR", "VARCHAR[]", "INTEGER", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP"]
+
+
+class Column(NamedTuple):
+    name: str
+    type: SqlType
+    comment: str
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    comment: str
+    columns: tuple[Column, ...]
+
+    @property
+    def file(self) -> str:
+        return f"{self.name}.parquet"
+
+
+RUN_ID = Column("run_id", "VARCHAR", "The run that this row belongs to.")
+STUDY = Column("study", "VARCHAR", "The study's name.")
+MODEL = Column("model", "VARCHAR", "The model, combiner or variant, such as stack[meta=ridge].")
+SPLIT = Column("split", "INTEGER", "Which division into training and test rows, from 0.")
+PART = Column("part", "VARCHAR", "train, validation (out-of-fold) or test.")
+ROW_ID = Column("row_id", "VARCHAR", "The data row's id, as in dataset().")
+METRIC = Column("metric", "VARCHAR", "The metric's name.")
+VALUE = Column("value", "DOUBLE", "The metric's value; NULL where it is undefined.")
+STAGE = Column("stage", "INTEGER", "The stage of the search, from 0.")
+TRIAL = Column("trial", "INTEGER", "The candidate's number within its stage, from 0.")
+FOLD = Column("fold", "INTEGER", "The validation fold, from 0.")
+
+
+def _table(name: str, comment: str, *columns: Column) -> Table:
+    return Table(name, comment, (RUN_ID, STUDY, *columns))
+
+
+_ALL = (
+    _table(
+        "runs",
+        "One row per stored run.",
+        Column("started_at", "TIMESTAMP", "When the run started, in UTC."),
+        Column("seconds", "DOUBLE", "The run's wall time."),
+        Column("task", "VARCHAR", "What kind of target the study predicts."),
+        Column("metric", "VARCHAR", "The first metric, which decides every choice."),
+        Column("partial", "BOOLEAN", "Whether only some of the study's models were run."),
+        Column("edited", "BOOLEAN", "Whether the generated code had been edited."),
+        Column("fits", "BIGINT", "The number of distinct fits that the run needed."),
+        Column("fits_cached", "BIGINT", "How many of those fits the cache held."),
+        Column("spec_hash", "VARCHAR", "The checksum of the spec."),
+        Column("data_hash", "VARCHAR", "The checksum of the data."),
+        Column("code_hash", "VARCHAR", "The checksum of the code that ran."),
+        Column("results_hash", "VARCHAR", "The checksum of splits, trials, row-level outputs and metrics."),
+        Column("environment", "VARCHAR", "JSON: library versions, system and processor."),
+    ),
+    _table(
+        "attrition",
+        "How many rows each step of ingestion kept.",
+        Column("step", "INTEGER", "The step's place in the order of ingestion."),
+        Column("name", "VARCHAR", "The filter's name."),
+        Column("expression", "VARCHAR", "The condition that a row must pass."),
+        Column("reason", "VARCHAR", "The reason that the spec gives."),
+        Column("rows_in", "BIGINT", "Rows that reached this step."),
+        Column("rows_out", "BIGINT", "Rows that passed it."),
+        Column("rows_unknown", "BIGINT", "Rows dropped because the condition was NULL."),
+    ),
+    _table(
+        "dropped",
+        "One row per data row that a filter dropped.",
+        Column("row_id", "VARCHAR", "The dropped row's id."),
+        Column("name", "VARCHAR", "The first filter that the row failed."),
+    ),
+    _table(
+        "splits",
+        "Where each data row went in each split. All models of a run share these.",
+        SPLIT,
+        ROW_ID,
+        Column("part", "VARCHAR", "train or test."),
+        Column(
+            "fold",
+            "INTEGER",
+            "The fold that validates this row, from 0. NULL in the test part; "
+            "-1 for the earliest rows of a time-ordered split, which are never validated.",
+        ),
+        Column("group_id", "VARCHAR", "Rows with one group_id stay together."),
+    ),
+    _table(
+        "models",
+        "Each model as finally fitted in each split.",
+        MODEL,
+        SPLIT,
+        Column("kind", "VARCHAR", "The kind of model or combiner."),
+        Column("params", "VARCHAR", "JSON: the parameters, as finally fitted."),
+        Column("features", "VARCHAR[]", "The columns that the model used."),
+        Column("details", "VARCHAR", "JSON: what else was learned, such as weights and members."),
+        Column("seconds", "DOUBLE", "The time spent on this model in this split."),
+    ),
+    _table(
+        "trials",
+        "Each search candidate's raw score in each fold.",
+        MODEL,
+        SPLIT,
+        STAGE,
+        TRIAL,
+        Column("params", "VARCHAR", "JSON: the candidate's parameters."),
+        FOLD,
+        METRIC,
+        Column("value", "DOUBLE", "The score; NULL if it is undefined or the fit failed."),
+        Column("chosen", "BOOLEAN", "Whether the search chose this candidate."),
+        Column("error", "VARCHAR", "Why the fit failed; NULL if it did not."),
+    ),
+    _table(
+        "predictions",
+        "Each model's prediction for each row.",
+        MODEL,
+        SPLIT,
+        PART,
+        ROW_ID,
+        Column("actual", "DOUBLE", "A numeric target's value, in its own units."),
+        Column("predicted", "DOUBLE", "The predicted number, in the target's own units."),
+        Column("actual_class", "VARCHAR", "The row's class, as written."),
+        Column("predicted_class", "VARCHAR", "The predicted class; NULL is unpredicted."),
+    ),
+    _table(
+        "class_scores",
+        "Each classifier's score for each row and class.",
+        MODEL,
+        SPLIT,
+        PART,
+        ROW_ID,
+        Column("class", "VARCHAR", "The class, as written."),
+        Column("score", "DOUBLE", "The probability given to that class."),
+    ),
+    _table(
+        "curve_points",
+        "Each predicted curve, point by point.",
+        MODEL,
+        SPLIT,
+        PART,
+        ROW_ID,
+        Column("x", "DOUBLE", "The grid point."),
+        Column("actual", "DOUBLE", "The record's y at x."),
+        Column("predicted", "DOUBLE", "The predicted y at x."),
+        Column("extended", "BOOLEAN", "Whether x lies beyond the end of the measured record."),
+    ),
+    _table(
+        "metrics",
+        "Each model's scores per split and part. They can be recomputed from the row-level tables.",
+        MODEL,
+        SPLIT,
+        PART,
+        METRIC,
+        Column("value", "DOUBLE", "The score; for validation, the mean over folds. NULL where undefined."),
+        Column("n", "BIGINT", "The number of rows scored."),
+    ),
+    _table(
+        "slice_metrics",
+        "Scores on slices of the test rows of all splits.",
+        MODEL,
+        Column("slice", "VARCHAR", "The column that is sliced; classes are the slice `class`."),
+        Column("bin", "VARCHAR", "The range or value of that column."),
+        METRIC,
+        VALUE,
+        Column("spread", "DOUBLE", "How much the score varies within the bin."),
+        Column("n", "BIGINT", "The number of test rows in the bin."),
+    ),
+    _table(
+        "leaderboard",
+        "Each model's scores over all splits.",
+        MODEL,
+        METRIC,
+        Column("train", "DOUBLE", "The score on the rows that the model was fitted to."),
+        Column("validation", "DOUBLE", "The out-of-fold score."),
+        Column("test", "DOUBLE", "The test score, as a mean over splits. It chooses nothing."),
+        Column("test_low", "DOUBLE", "The lower end of the test score's 95% bootstrap interval."),
+        Column("test_high", "DOUBLE", "The upper end of the test score's 95% bootstrap interval."),
+        Column("rank", "INTEGER", "The place by validation score, from 1; NULL if the model takes no part."),
+    ),
+    _table(
+        "comparisons",
+        "Differences between two models' test scores, from a paired bootstrap of groups.",
+        MODEL,
+        Column("other", "VARCHAR", "The model that it is compared with."),
+        METRIC,
+        Column("difference", "DOUBLE", "The model's test score minus the other's."),
+        Column("low", "DOUBLE", "The lower end of the difference's 95% interval."),
+        Column("high", "DOUBLE", "The upper end of the difference's 95% interval."),
+        Column("p_value", "DOUBLE", "The p-value for no difference."),
+    ),
+    _table(
+        "history",
+        "Scores during the training of a network.",
+        MODEL,
+        SPLIT,
+        STAGE,
+        TRIAL,
+        Column("epoch", "INTEGER", "The pass over the training rows."),
+        PART,
+        METRIC,
+        VALUE,
+    ),
+    _table(
+        "learning_curves",
+        "Scores as the number of training rows grows.",
+        MODEL,
+        SPLIT,
+        Column("rows", "BIGINT", "The number of training rows."),
+        FOLD,
+        PART,
+        METRIC,
+        VALUE,
+    ),
+    _table(
+        "diagnostics",
+        "What the analyses found. They describe, and feed no choice.",
+        Column("analysis", "VARCHAR", "The analysis's name."),
+        Column("model", "VARCHAR", "The model described; NULL for an analysis of the data."),
+        Column("subject", "VARCHAR", "The column or value described."),
+        Column("other", "VARCHAR", "A second column or value, where the statistic has one."),
+        Column("statistic", "VARCHAR", "What was measured."),
+        Column("value", "DOUBLE", "The statistic's value; NULL where it is undefined."),
+    ),
+    _table(
+        "contributions",
+        "How much each feature added to each prediction.",
+        MODEL,
+        SPLIT,
+        ROW_ID,
+        Column("class", "VARCHAR", "The class whose score is explained; NULL for a numeric target."),
+        Column("feature", "VARCHAR", "The feature's name."),
+        Column("value", "DOUBLE", "The feature's contribution."),
+    ),
+    _table(
+        "notes",
+        "Every warning of the run.",
+        Column("kind", "VARCHAR", "What sort of note this is."),
+        Column("subject", "VARCHAR", "The column, model or metric that it is about."),
+        Column("message", "VARCHAR", "The note's text."),
+    ),
+)
+
+TABLES: dict[str, Table] = {table.name: table for table in _ALL}

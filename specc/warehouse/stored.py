@@ -1,0 +1,102 @@
+"""Finding stored runs from their manifests, with no database."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from specc.errors import UserError, suggestion
+from specc.warehouse.layout import MANIFEST, RUNS
+from specc.warehouse.schema import FORMAT
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    """What a run says of itself. The table `runs` describes each field but `about`."""
+
+    study: str
+    started_at: datetime
+    seconds: float
+    task: str
+    metric: str
+    partial: bool
+    edited: bool
+    fits: int
+    fits_cached: int
+    spec_hash: str
+    data_hash: str
+    code_hash: str
+    environment: dict[str, str]
+    about: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class StoredRun(RunFacts):
+    """A run's `run.json`, and the folder that it lies in."""
+
+    format: int
+    run_id: str
+    results_hash: str
+    inputs: dict[str, str]
+    """Path or URL as the spec wrote it -> the checksum that names the file in `inputs/`."""
+    renamed: dict[str, str]
+    """The study's name for a column -> its name in `dataset()`, where the two differ."""
+    checksums: dict[str, str]
+    """Path within the run's folder -> SHA-256."""
+    folder: Path
+
+    def manifest(self) -> bytes:
+        fields = asdict(self) | {"started_at": self.started_at.isoformat()}
+        del fields["folder"]
+        return (json.dumps(fields, indent=2) + "\n").encode()
+
+
+def stored_runs(folder: Path) -> list[StoredRun]:
+    """Every run in the warehouse, oldest first."""
+    runs = (_read(path) for path in (folder / RUNS).glob(f"*/{MANIFEST}"))
+    return sorted(runs, key=lambda run: (run.started_at, run.run_id))
+
+
+def latest_runs(runs: Iterable[StoredRun]) -> dict[str, StoredRun]:
+    """Each study's newest whole run, among runs that come oldest first."""
+    return {run.study: run for run in runs if not run.partial}
+
+
+def newest_whole(folder: Path, study: str) -> StoredRun | None:
+    return latest_runs(stored_runs(folder)).get(study)
+
+
+def find_run(folder: Path, run: str) -> StoredRun:
+    """The newest run of the study with that name, else the one run whose id starts so."""
+    runs = stored_runs(folder)
+    if not runs:
+        raise UserError(f"{folder}: no run is stored here yet. `specc run SPEC` stores one.")
+    if of_study := [stored for stored in runs if stored.study == run]:
+        return of_study[-1]
+    matches = [stored for stored in runs if run and stored.run_id.startswith(run)]
+    if len(matches) > 1:
+        listed = ", ".join(f"{stored.run_id} ({stored.study})" for stored in matches)
+        raise UserError(f"`{run}` starts the ids of {len(matches)} runs: {listed}. Give more of the id.")
+    if not matches:
+        known = [*sorted({stored.study for stored in runs}), *(stored.run_id for stored in reversed(runs))]
+        raise UserError(f"{folder}: no study or run is called `{run}`. {suggestion(run, known)}")
+    return matches[0]
+
+
+def _read(path: Path) -> StoredRun:
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > FORMAT:
+            raise UserError(
+                f"{path.parent}: this run is stored in format {fields['format']}, "
+                f"and this specc reads formats up to {FORMAT}. Upgrade specc."
+            )
+        fields["started_at"] = datetime.fromisoformat(fields["started_at"])
+        return StoredRun(**fields, folder=path.parent)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(
+            f"{path}: cannot be read as a run's manifest ({error}). "
+            "Restore it, or move the run's folder out of the warehouse."
+        ) from error

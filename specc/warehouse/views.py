@@ -1,0 +1,102 @@
+"""The SQL that presents the run folders as tables."""
+
+import glob
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import duckdb
+
+from specc.quoting import sql_name, sql_text
+from specc.warehouse.layout import DATASET, RUNS
+from specc.warehouse.schema import TABLES, Table
+from specc.warehouse.stored import StoredRun, latest_runs
+
+NEWEST_WHOLE = (
+    "SELECT run_id FROM main.runs WHERE NOT partial "
+    "QUALIFY row_number() OVER (PARTITION BY study ORDER BY started_at DESC, run_id DESC) = 1"
+)
+DATASET_COMMENT = "row_id and the columns after ingestion, of a run or of a study's newest whole run."
+
+
+def open_database(database: str = ":memory:") -> duckdb.DuckDBPyConnection:
+    """A connection that downloads nothing, spills outside the project, and writes what old clients read."""
+    return duckdb.connect(
+        database,
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "storage_compatibility_version": "v1.0.0",
+            "temp_directory": str(Path(tempfile.gettempdir()) / f"specc-{uuid.uuid4().hex}"),
+        },
+    )
+
+
+def live_views(folder: Path, runs: Sequence[StoredRun]) -> Iterator[str]:
+    """Views that list the run folders at each query, and so see runs that land later."""
+    root = _pattern(folder)
+    yield "CREATE SCHEMA IF NOT EXISTS latest"
+    for table in TABLES.values():
+        # DuckDB refuses a view over a pattern that matches nothing.
+        yield _view("main", table, _select(table, [f"{root}/{RUNS}/*"] if runs else []))
+    for table in TABLES.values():
+        yield _view("latest", table, f"SELECT * FROM main.{table.name} WHERE run_id IN ({NEWEST_WHOLE})")
+    # A macro cannot look a run up, so the path does: this matches runs/<id>/ and studies/<name>/.
+    escaped = r"regexp_replace(name, '[*?\[]', '[\0]', 'g')"
+    yield _dataset(f"{sql_text(root + '/*/')} || {escaped}")
+    yield from comments()
+
+
+def fixed_views(folder: Path, runs: Sequence[StoredRun], schemas: dict[str, list[Table]]) -> Iterator[str]:
+    """Some of the same views, over just these runs. `latest` then opens no file of an older run."""
+    root = f"{_pattern(folder)}/{RUNS}/"
+    latest = latest_runs(runs)
+    yield "CREATE SCHEMA latest"
+    for schema, tables in schemas.items():
+        shown = latest.values() if schema == "latest" else runs
+        folders = [root + run.run_id for run in shown]
+        yield from (_view(schema, table, _select(table, folders)) for table in tables)
+    ids = sql_text(" ".join(run.run_id for run in runs))
+    studies = "".join(
+        f"WHEN name = {sql_text(name)} THEN {sql_text(run.run_id)} " for name, run in latest.items()
+    )
+    unknown = "error('dataset(): `' || name || '` is neither a run id nor a study with a whole run.')"
+    run_id = f"CASE {studies}WHEN list_contains(string_split({ids}, ' '), name) THEN name ELSE {unknown} END"
+    yield _dataset(f"{sql_text(root)} || {run_id}")
+
+
+def comments() -> Iterator[str]:
+    for schema in ("main", "latest"):
+        for table in TABLES.values():
+            yield f"COMMENT ON VIEW {schema}.{table.name} IS {sql_text(table.comment)}"
+            for column in table.columns:
+                name = f"{schema}.{table.name}.{sql_name(column.name)}"
+                yield f"COMMENT ON COLUMN {name} IS {sql_text(column.comment)}"
+    yield f"COMMENT ON MACRO TABLE dataset IS {sql_text(DATASET_COMMENT)}"
+
+
+def _pattern(folder: Path) -> str:
+    # A relative path would be read from the client's working folder, perhaps another project's.
+    return glob.escape(folder.resolve().as_posix())
+
+
+def _view(schema: str, table: Table, select: str) -> str:
+    return f"CREATE OR REPLACE VIEW {schema}.{table.name} AS {select}"
+
+
+def _select(table: Table, folders: Iterable[str]) -> str:
+    if files := ", ".join(sql_text(f"{folder}/{table.file}") for folder in folders):
+        return _read(f"[{files}]")
+    nulls = ", ".join(f"NULL::{column.type} AS {sql_name(column.name)}" for column in table.columns)
+    return f"SELECT {nulls} WHERE false"
+
+
+def _dataset(folder: str) -> str:
+    file = f"{folder} || '/{DATASET}'"
+    return f"CREATE OR REPLACE MACRO dataset(name) AS TABLE {_read(file)}"
+
+
+def _read(files: str) -> str:
+    # With hive partitioning, a parent folder named `run=7` would add a column.
+    return f"SELECT * FROM read_parquet({files}, hive_partitioning = false)"
