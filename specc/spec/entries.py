@@ -34,20 +34,29 @@ class Model(Section):
         description="A built-in kind, or the import path of a scikit-learn class. Default: the model's name.",
         examples=list(KINDS),
     )
-    params: dict[Text, Value] = Field({}, description="The estimator's parameters, by the library's names.")
-    search: Search = Field(None, description="Parameters to tune, or `default` for the kind's own space.")
-    untuned: bool = Field(False, description="Also report the model without its search, as `name[untuned]`.")
+    params: dict[Text, Value] = Field(
+        default={}, description="The estimator's parameters, by the library's names."
+    )
+    search: Search = Field(
+        default=None, description="Parameters to tune, or `default` for the kind's own space."
+    )
+    untuned: bool = Field(
+        default=False, description="Also report the model without its search, as `name[untuned]`."
+    )
     features: Annotated[Features | None, FEATURES_OR_LIST] = Field(
-        None, description="This model's own features."
+        default=None, description="This model's own features."
     )
     normalizations: Annotated[Normalizations | None, NORMALIZATIONS_OR_STEPS] = Field(
-        None, description="This model's own normalizations. Keys left out are the study's."
+        default=None, description="This model's own normalizations. Keys left out are the study's."
     )
-    formula: Text | None = Field(None, description="For the kind `formula`: an expression over raw columns.")
+    formula: Text | None = Field(
+        default=None, description="For the kind `formula`: an expression over raw columns."
+    )
     constants: dict[Text, float] = Field(
-        {}, description="Starting values of the formula's constants, which are fitted by least squares."
+        default={},
+        description="Starting values of the formula's constants, which are fitted by least squares.",
     )
-    vary: Vary = Field({}, description=_VARY)
+    vary: Vary = Field(default={}, description=_VARY)
 
 
 class Combiner(Section):
@@ -56,13 +65,16 @@ class Combiner(Section):
     kind: Text = Field(
         description="How the members are combined. Default: the combiner's name.", examples=list(COMBINERS)
     )
-    of: list[Text] = Field([], description="The members: models, combiners, or single variants of them.")
-    meta: MetaModel = Field(META_MODELS[0], description="The model that weighs a stack's members.")
-    passthrough: bool = Field(False, description="Give the meta-model the features too.")
-    folds: Annotated[Annotated[int, Field(ge=2)] | None, BeforeValidator(none_as_null)] = Field(
-        None, description="The folds whose predictions the meta-model learns from. Default: the study's."
+    of: list[Text] = Field(
+        default=[], description="The members: models, combiners, or single variants of them."
     )
-    vary: Vary = Field({}, description=_VARY)
+    meta: MetaModel = Field(default=META_MODELS[0], description="The model that weighs a stack's members.")
+    passthrough: bool = Field(default=False, description="Give the meta-model the features too.")
+    folds: Annotated[Annotated[int, Field(ge=2)] | None, BeforeValidator(none_as_null)] = Field(
+        default=None,
+        description="The folds whose predictions the meta-model learns from. Default: the study's.",
+    )
+    vary: Vary = Field(default={}, description=_VARY)
 
 
 def with_kinds(entries: Any) -> Any:

@@ -32,18 +32,22 @@ class Target(Section):
     """What the study predicts."""
 
     column: Text = Field(description="The column to predict.")
-    task: TaskName | None = Field(None, description="The kind of prediction. Default: by the column's type.")
+    task: TaskName | None = Field(
+        default=None, description="The kind of prediction. Default: by the column's type."
+    )
 
 
 class Features(Section):
     """What a model predicts from."""
 
     columns: list[Text] | None = Field(
-        None,
+        default=None,
         min_length=1,
         description="The columns, in order. Default: all that cannot give the target away.",
     )
-    categorical: list[Text] = Field([], description="Number columns to treat as categories, as text is.")
+    categorical: list[Text] = Field(
+        default=[], description="Number columns to treat as categories, as text is."
+    )
 
     def problems(self) -> Iterator[Problem]:
         yield from repeats(("columns",), self.columns)
@@ -53,9 +57,11 @@ class Features(Section):
 class Normalizations(Section):
     """Transforms that are fitted within each fit. Predictions stay in the target's own units."""
 
-    features: Steps = Field(["standard"], description="Applied to each numeric feature, in order.")
-    target: Steps = Field(["standard"], description="Applied to the target, in order.")
-    columns: dict[Text, Steps] = Field({}, description="Applied to single features, in place of `features`.")
+    features: Steps = Field(default=["standard"], description="Applied to each numeric feature, in order.")
+    target: Steps = Field(default=["standard"], description="Applied to the target, in order.")
+    columns: dict[Text, Steps] = Field(
+        default={}, description="Applied to single features, in place of `features`."
+    )
 
 
 def _for_both(given: Any) -> Any:

@@ -69,12 +69,12 @@ class Stage(Section):
     """One round of a search."""
 
     grid: dict[Text, Values] | None = Field(
-        None, min_length=1, description="Values per parameter. Every combination is tried."
+        default=None, min_length=1, description="Values per parameter. Every combination is tried."
     )
     random: dict[Text, Values] | None = Field(
-        None, min_length=1, description="Values per parameter. Combinations are drawn at random."
+        default=None, min_length=1, description="Values per parameter. Combinations are drawn at random."
     )
-    draws: int = Field(DEFAULT_DRAWS, ge=1, description="How many combinations `random` draws.")
+    draws: int = Field(default=DEFAULT_DRAWS, ge=1, description="How many combinations `random` draws.")
 
     def problems(self) -> Iterator[Problem]:
         if (self.grid is None) == (self.random is None):

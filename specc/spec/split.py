@@ -12,8 +12,8 @@ from specc.spec.section import Section, Text, as_list, by_shape, none_as_null, r
 class TestFolds(Section):
     """Nested cross-validation: every row is a test row once per repeat."""
 
-    folds: int = Field(5, ge=2, description="The number of test parts.")
-    repeats: int = Field(1, ge=1, description="How many times the rows are dealt anew.")
+    folds: int = Field(default=5, ge=2, description="The number of test parts.")
+    repeats: int = Field(default=1, ge=1, description="How many times the rows are dealt anew.")
 
 
 class TestWhere(Section):
@@ -48,15 +48,20 @@ class Split(Section):
 
     test: Annotated[
         Annotated[float, Field(gt=0, lt=1)] | TestFolds | TestWhere | TestColumn, by_shape(_test)
-    ] = Field(TestFolds(), description="The test rows: a share, or `folds`, `where` or `column`.")
-    folds: int = Field(5, ge=2, description="The number of validation folds in each training part.")
-    order: _OptionalColumn = Field(None, description="A column along which the folds run forward in time.")
+    ] = Field(default=TestFolds(), description="The test rows: a share, or `folds`, `where` or `column`.")
+    folds: int = Field(default=5, ge=2, description="The number of validation folds in each training part.")
+    order: _OptionalColumn = Field(
+        default=None, description="A column along which the folds run forward in time."
+    )
     group: Annotated[
         list[Text] | None, BeforeValidator(_group, json_schema_input_type=list[str] | str | None)
     ] = Field(
-        None, description="Rows equal in these columns stay together. Default: repeated rows do. Or `none`."
+        default=None,
+        description="Rows equal in these columns stay together. Default: repeated rows do. Or `none`.",
     )
-    stratify: _OptionalColumn = Field(None, description="A column whose values are spread evenly over parts.")
+    stratify: _OptionalColumn = Field(
+        default=None, description="A column whose values are spread evenly over parts."
+    )
 
     def problems(self) -> Iterator[Problem]:
         yield from repeats(("group",), self.group)

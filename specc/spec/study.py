@@ -69,28 +69,29 @@ class Spec(Section):
     study: Annotated[Text, AfterValidator(_folder_name)] = Field(
         description="The study's name. Default: the file's, without its suffix."
     )
-    description: str = Field("", description="What the study is about.")
-    seed: int = Field(0, ge=0, lt=2**32, description="The seed of every split, draw and estimator.")
+    description: str = Field(default="", description="What the study is about.")
+    seed: int = Field(default=0, ge=0, lt=2**32, description="The seed of every split, draw and estimator.")
     data: Annotated[Data, short_for("path", Data | str)] = Field(
         description="The table: its path, or how to read it."
     )
-    derive: dict[Text, Text] = Field({}, description="New columns, in order, as DuckDB expressions.")
+    derive: dict[Text, Text] = Field(default={}, description="New columns, in order, as DuckDB expressions.")
     filters: dict[Text, Annotated[Filter, short_for("keep", Filter | str)]] = Field(
-        {}, description="Named conditions. A row must pass all."
+        default={}, description="Named conditions. A row must pass all."
     )
     target: Annotated[Target, short_for("column", Target | str)] = Field(description="The column to predict.")
     features: Annotated[Features, FEATURES_OR_LIST] = Field(
-        Features(), description="The columns to predict from."
+        default=Features(), description="The columns to predict from."
     )
     normalizations: Annotated[Normalizations, NORMALIZATIONS_OR_STEPS] = Field(
-        Normalizations(), description="How features and target are scaled. A bare name applies to both."
+        default=Normalizations(),
+        description="How features and target are scaled. A bare name applies to both.",
     )
-    split: Split = Field(Split(), description="The test rows and the validation folds.")
+    split: Split = Field(default=Split(), description="The test rows and the validation folds.")
     models: Annotated[
         dict[Text, Model], BeforeValidator(with_kinds, json_schema_input_type=dict[str, Model | None])
     ] = Field(min_length=1, description="The models to train, by name.")
     combiners: Annotated[dict[Text, Combiner], BeforeValidator(with_kinds)] = Field(
-        {}, description="Models made of other models, by name."
+        default={}, description="Models made of other models, by name."
     )
     metrics: (
         Annotated[
@@ -100,7 +101,8 @@ class Spec(Section):
             BeforeValidator(as_list, json_schema_input_type=list[MetricName] | MetricName),
         ]
         | None
-    ) = Field(None, description="The scores to report. The first decides every choice.")
+    ) = Field(default=None, description="The scores to report. The first decides every choice.")
     slices: dict[Text, Annotated[list[float] | Literal["each"], by_shape(_bins)]] = Field(
-        {}, description="Columns to break the test scores down by: the edges of bins, or `each` value."
+        default={},
+        description="Columns to break the test scores down by: the edges of bins, or `each` value.",
     )

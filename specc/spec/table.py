@@ -50,10 +50,12 @@ def _delimiter(text: str) -> str:
 class Column(Section):
     """A column of the file, under the name that the study gives it."""
 
-    header: Text | None = Field(None, alias="from", description="Its header in the file. Default: its name.")
-    unit: Text | None = Field(None, description="Its unit, as a label. Nothing is converted.")
+    header: Text | None = Field(
+        default=None, alias="from", description="Its header in the file. Default: its name."
+    )
+    unit: Text | None = Field(default=None, description="Its unit, as a label. Nothing is converted.")
     type: Literal["text", "number"] | None = Field(
-        None, description="How its cells are read. Default: as numbers if most of them are."
+        default=None, description="How its cells are read. Default: as numbers if most of them are."
     )
 
 
@@ -61,31 +63,36 @@ class Data(Section):
     """The table that a study reads."""
 
     path: Annotated[Text, AfterValidator(_file)] | None = Field(
-        None, description="Delimited text, a workbook or a Parquet file, relative to the spec."
+        default=None, description="Delimited text, a workbook or a Parquet file, relative to the spec."
     )
     url: Annotated[str, AfterValidator(_address)] | None = Field(
-        None, description="Where to fetch the file from, once, in place of `path`."
+        default=None, description="Where to fetch the file from, once, in place of `path`."
     )
     sha256: Annotated[str, AfterValidator(_checksum)] | None = Field(
-        None, description="The checksum of the file at `url`."
+        default=None, description="The checksum of the file at `url`."
     )
     columns: dict[Text, Annotated[Column, short_for("from", Column | str)]] = Field(
-        {}, description="Names for the file's headers. Other columns keep theirs."
+        default={}, description="Names for the file's headers. Other columns keep theirs."
     )
-    id: Text | None = Field(None, description="A unique column that names each row. Default: its number.")
-    sheet: Text | None = Field(None, description="The name of the workbook's sheet.")
+    id: Text | None = Field(
+        default=None, description="A unique column that names each row. Default: its number."
+    )
+    sheet: Text | None = Field(default=None, description="The name of the workbook's sheet.")
     header: int | None = Field(
-        None, ge=1, description="The header's line, from 1. Default: the first that holds the named columns."
+        default=None,
+        ge=1,
+        description="The header's line, from 1. Default: the first that holds the named columns.",
     )
     delimiter: Annotated[str, AfterValidator(_delimiter)] | None = Field(
-        None, description="The character between cells. Default: the comma, semicolon or tab that fits."
+        default=None,
+        description="The character between cells. Default: the comma, semicolon or tab that fits.",
     )
     encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
-        None, description="The text's encoding. Default: UTF-8, or what a byte-order mark says."
+        default=None, description="The text's encoding. Default: UTF-8, or what a byte-order mark says."
     )
     missing: Annotated[
         list[str], BeforeValidator(as_list, json_schema_input_type=list[str | float] | str | float)
-    ] = Field([], description="Further cell values that mean a value is missing.")
+    ] = Field(default=[], description="Further cell values that mean a value is missing.")
 
     def problems(self) -> Iterator[Problem]:
         if (self.path is None) == (self.url is None):
@@ -100,4 +107,4 @@ class Filter(Section):
     """A condition that every row of the study must meet."""
 
     keep: Text = Field(description="A DuckDB expression that is true for the rows to keep.")
-    reason: str | None = Field(None, description="Why the other rows are left out.")
+    reason: str | None = Field(default=None, description="Why the other rows are left out.")

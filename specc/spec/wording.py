@@ -1,0 +1,65 @@
+"""Pydantic's errors, in a spec's own terms."""
+
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from specc.spec.problems import Problem
+
+_EXPECTED = {
+    "string_type": "text",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "finite_number": "a finite number",
+    "bool_type": "true or false",
+    "list_type": "a list",
+    "dict_type": "a mapping of keys to values",
+    "model_type": "a mapping of keys to values",
+}
+
+
+@dataclass(frozen=True)
+class NotText(Problem):
+    """A value that should be text. Loading mends it if the file's format only misread it, as with `2019`."""
+
+
+def problems_in(error: ValidationError) -> list[Problem]:
+    return [
+        (NotText if details["type"] == "string_type" else Problem)(details["loc"], _message(details))
+        for details in error.errors()
+    ]
+
+
+def _message(details: ErrorDetails) -> str:
+    kind, given, said = details["type"], details["input"], details["msg"]
+    keys = [f"`{part}`" for part in details["loc"] if isinstance(part, str)]
+    subject = keys[-1] if keys else "A spec"
+    if details["loc"] and isinstance(details["loc"][-1], int):
+        subject = f"Each item of {subject}"
+    if kind == "worded":
+        return said
+    if kind == "missing":
+        return f"{keys[-2] if len(keys) > 1 else 'A spec'} needs {subject}."
+    if kind in _EXPECTED:
+        return f"{subject} must be {_EXPECTED[kind]}, but is {_shown(given)}."
+    if subject == "`[key]`":
+        return "A name cannot be empty."
+    if kind in ("too_short", "string_too_short") and not given:
+        return f"{subject} cannot be empty."
+    return f"{subject} {said.partition(' ')[2].replace(' after validation', '')}."
+
+
+def _shown(given: object) -> str:
+    match given:
+        case None:
+            return "empty"
+        case bool():
+            return str(given).lower()
+        case dict():
+            return "a mapping"
+        case list():
+            return "a list"
+        case str():
+            return f"the text `{given}`"
+    return str(given)
