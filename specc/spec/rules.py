@@ -68,6 +68,7 @@ def _checked(
     problems: list[Problem] = []
     if "kind" in entry.vary and entry.kind != name:
         problems.append(Problem(("vary", "kind"), "`kind` is both set and varied. Keep one of the two."))
+    result: Variant[Entry] | Problem
     for result in expand(name, entry):
         if isinstance(result, Problem):
             problems.append(result)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from specc.spec.problems import Problem
-from specc.spec.section import Section, Text, as_list, refusal, short_for
+from specc.spec.section import Section, Text, as_list, by_shape, refusal, short_for
 
 
 def _checksum(text: str) -> str:
@@ -47,6 +47,12 @@ def _delimiter(text: str) -> str:
     return text
 
 
+def _sheet(given: object) -> object:
+    if given is None or type(given) in (str, int):
+        return given
+    raise refusal("`sheet` must be a whole number or a name. Put the name in quotes.")
+
+
 class Column(Section):
     """A column of the file, under the name that the study gives it."""
 
@@ -77,7 +83,9 @@ class Data(Section):
     id: Text | None = Field(
         default=None, description="A unique column that names each row. Default: its number."
     )
-    sheet: Text | None = Field(default=None, description="The name of the workbook's sheet.")
+    sheet: Annotated[str | int | None, by_shape(_sheet)] = Field(
+        default=None, description="The workbook's sheet: its name, or its number from 1."
+    )
     header: int | None = Field(
         default=None,
         ge=1,

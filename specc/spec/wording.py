@@ -42,6 +42,8 @@ def _message(details: ErrorDetails) -> str:
     if kind == "missing":
         return f"{keys[-2] if len(keys) > 1 else 'A spec'} needs {subject}."
     if kind in _EXPECTED:
+        # With a short form, the last key is not in the file, and alone would puzzle the reader.
+        subject += f" in {keys[-2]}" if len(keys) > 1 else ""
         return f"{subject} must be {_EXPECTED[kind]}, but is {_shown(given)}."
     if subject == "`[key]`":
         return "A name cannot be empty."

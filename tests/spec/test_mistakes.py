@@ -26,6 +26,8 @@ MISTAKES = [
     ("data: {path: d, columns: {a: {form: b}}}", "form", "Did you mean `from`?"),
     ("filters: {f: {reason: r}}", "f: ", "`f` needs `keep`"),
     ("features: [a, b, a]", "a]", "listed twice"),
+    ("data: {path: d, sheet: 1.10}", "sheet", "in quotes"),
+    ("features: x", "features", "`columns` in `features` must be a list"),
     ("features: []", "features", "cannot be empty"),
     ("target: {column: y, task: regresion}", "task", "Did you mean `regression`?"),
     ("normalizations: {target: [log, minmax]}", "minmax", "Did you mean `min_max`?"),
