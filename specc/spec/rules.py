@@ -64,20 +64,16 @@ def _checked(
         if isinstance(given, dict) and isinstance(given["kind"], str) and "vary" not in given:
             return None, [], list(kind_rule(given["kind"], given.keys() & section.known_keys()))
         return None, [], []
-    found: list[Variant[Entry]] = []
-    problems: list[Problem] = []
+    results = list(expand(name, entry))
+    found: list[Variant[Entry]] = [result for result in results if isinstance(result, Variant)]
+    problems = [result for result in results if isinstance(result, Problem)]
     if "kind" in entry.vary and entry.kind != name:
         problems.append(Problem(("vary", "kind"), "`kind` is both set and varied. Keep one of the two."))
-    result: Variant[Entry] | Problem
-    for result in expand(name, entry):
-        if isinstance(result, Problem):
-            problems.append(result)
-        else:
-            found.append(result)
-            own = [*kind_rule(result.entry.kind, result.entry.model_fields_set), *rule(result.entry)]
-            problems += [_at_varied_parameter(entry, result.varied, problem) for problem in own]
-            if isinstance(result.entry, Model):
-                problems += _searched_and_varied(result.entry, result.varied)
+    variant: Variant[Entry]
+    for variant in found:
+        own = [*kind_rule(variant.entry.kind, variant.entry.model_fields_set), *rule(variant.entry)]
+        problems += [_at_varied_parameter(entry, variant.varied, problem) for problem in own]
+        problems += _searched_and_varied(variant.entry, variant.varied)
     return entry, found, problems
 
 
@@ -142,7 +138,9 @@ def _model_problems(model: Model) -> Iterator[Problem]:
         yield Problem(("untuned",), "`untuned` has no effect without `search`.")
 
 
-def _searched_and_varied(model: Model, varied: Collection[str]) -> Iterator[Problem]:
+def _searched_and_varied(model: Model | Combiner, varied: Collection[str]) -> Iterator[Problem]:
+    if not isinstance(model, Model):
+        return
     if model.search == "default":
         searched = list(kind_named(model.kind).space)
     else:
