@@ -62,7 +62,8 @@ class DelimitedText:
         start = next(end for number, end, _ in self._records(strict=False) if number == header)
         try:
             frame = pl.read_csv(
-                self.text[start:].encode(),
+                self.text.encode(),
+                skip_lines=self.text.count("\n", 0, start),
                 has_header=False,
                 separator=self.separator,
                 schema={str(column): pl.String for column in range(width)},

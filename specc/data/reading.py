@@ -12,7 +12,7 @@ from specc.data.delimited import DelimitedText, text_grids
 from specc.data.grids import Grid
 from specc.data.headers import Field, Header, best_header, choose_header, fields
 from specc.data.parquet import ParquetTable, parquet_table
-from specc.data.rows import filled_rows, units_row
+from specc.data.rows import filled_rows, summary_cell, units_row
 from specc.data.source import Source
 from specc.data.workbooks import sheets
 from specc.errors import UserError
@@ -114,13 +114,20 @@ def _data_rows(source: Source, header: Header) -> tuple[_Rows, dict[int, str], l
         rows = _Rows(header, body.frame[filled], filled)
     if rows.frame.is_empty():
         raise UserError(f"{header.grid.name}: there are no rows under the header.")
-    if rows.typed or not (units := units_row(rows.frame, source.missing)):
-        return rows, {}, list(body.notes)
-    message = (
-        f"{rows.place(0, min(units))}: read as a row of units ({', '.join(units.values())}), not data."
-    )
+    notes = list(body.notes)
+    if rows.typed:
+        return rows, {}, notes
+    if summary := summary_cell(rows.frame):
+        message = (
+            f"{rows.place(*summary)}: the row marked `{rows.frame.item(*summary)}` is read as data. "
+            "If it sums up the others, remove it from the file or with a filter."
+        )
+        notes.append(Note("summary_row", source.name, message))
+    if rows.frame.height == 1 or (units := units_row(rows.frame, source.missing)) is None:
+        return rows, {}, notes
+    message = f"{rows.place(0, 0)}: this row is read as units ({', '.join(units.values()) or '-'}), not data."
     rest = _Rows(header, rows.frame[1:], rows.positions[1:])
-    return rest, units, [*body.notes, Note("units_row", source.name, message)]
+    return rest, units, [*notes, Note("units_row", source.name, message)]
 
 
 def _unnamed_columns(rows: _Rows) -> list[Note]:
@@ -176,7 +183,7 @@ def _refuse_mixed_formats(rows: _Rows, wanted: list[Field], columns: dict[str, p
                 row = grouped.arg_true()[0]
                 raise UserError(
                     f"{rows.cell(row, field)}: `{text[row]}` could be a fraction or thousands, since another "
-                    "column has decimal commas. Save the file with decimal points and no thousands separators."
+                    "column has decimal commas. Save the file with decimal points and no digit grouping."
                 )
 
 

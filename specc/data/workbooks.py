@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from specc.data.grids import Body
 from specc.data.headers import matches
@@ -20,7 +20,9 @@ def sheets(source: Source, file: Path) -> list["Sheet"]:
             return [
                 Sheet(
                     f"{source.name}, sheet `{name}`",
-                    book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False),
+                    book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                        skip_empty_area=False, preserve_errors=True
+                    ),
                 )
                 for name in _sheet_names(source, book)
             ]
@@ -61,6 +63,8 @@ class Sheet:
 
 def _text(cell: object) -> str:
     """Text that casts back to the very same value, so that one set of rules serves every format."""
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, bool):
         return str(cell).upper()
     return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

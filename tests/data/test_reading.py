@@ -150,6 +150,11 @@ def test_columns_not_in_use_never_stop_the_reading(load):
     assert kinds(cells) == ["column_left_out"] * 3
 
 
+def test_a_row_of_dashes_is_units_and_a_row_of_totals_is_noted(load):
+    cells = load("key,x\n,-\na,1\nb,2\nTotal,3\n", id="key")
+    assert (cells.row_ids.to_list(), kinds(cells)) == (["a", "b", "Total"], ["summary_row", "units_row"])
+
+
 def test_quantities_with_units_in_their_cells_are_noted(load):
     assert kinds(load("x,y\n12 mm,1\n14 mm,2\n", uses=["x"])) == ["text_column"]
 
@@ -174,6 +179,7 @@ def test_options_settle_what_the_file_cannot_tell(load):
         ('Title\nx,y\n1,"a\nb"\n\n2,c\n>9,d\n', {}, "t, line 7, column `x`: `>9` is not a number"),
         ("x,y\nabc,a\n1,b\n2,c\n", {}, "line 2, column `x`: `abc`"),
         ({"s": [[], [None, "x"], [None, 1], [None, 2], [None, "?"]]}, {}, "sheet `s`, cell B5, column `x`"),
+        ({"s": [["x"], [1], [2], ["#DIV/0!"]]}, {}, "cell A4, column `x`: `#DIV/0!`"),
         ("x;y\n1,5;2\n2,5;3\n", {}, "`1,5` is not a plain number"),
         ("x;y\n1.234;2,5\n2.500;3,25\n", {}, "`1.234` could be"),
         ('x,y\n"1,234",2\n"2,345",3\n', {}, "`1,234` is not a plain number"),
