@@ -1,0 +1,89 @@
+"""SQL text as DuckDB's own syntax tree and back, on the one locked connection that expressions use."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import duckdb
+
+Node = dict[str, Any]
+
+_LOCK = Lock()
+_OPAQUE = re.compile(
+    r"""(?P<comment>--[^\r\n]*|/\*.*?\*/)
+    | "(?:[^"]|"")*" | \b[eE]'(?:[^'\\]|\\.|'')*' | '(?:[^']|'')*' | \$(?P<tag>\w*)\$.*?\$(?P=tag)\$""",
+    re.DOTALL | re.VERBOSE,
+)
+
+
+@cache
+def _connection() -> duckdb.DuckDBPyConnection:
+    opened = duckdb.connect(config={"threads": 1, "enable_external_access": False})
+    opened.execute("SET TimeZone = 'UTC'")
+    opened.execute("SET lock_configuration = true")
+    return opened
+
+
+@contextmanager
+def database() -> Iterator[duckdb.DuckDBPyConnection]:
+    """An in-memory database that can reach no file, held by one thread at a time."""
+    with _LOCK:
+        yield _connection()
+
+
+def _call(function: str, argument: str) -> Any:
+    with database() as connection:
+        return connection.execute(f"SELECT {function}(?)", [argument]).fetchall()[0][0]
+
+
+def to_tree(sql: str) -> Node:
+    """Parse without running anything. A syntax error comes back under the key `error`."""
+    return json.loads(_call("json_serialize_sql", sql))
+
+
+def to_sql(tree: Node) -> str:
+    return _call("json_deserialize_sql", json.dumps(tree))
+
+
+def selected(tree: Node) -> list[Node]:
+    """The expressions that a parsed SELECT lists."""
+    return tree["statements"][0]["node"]["select_list"]
+
+
+def children(value: Any) -> Iterator[Node]:
+    """The expressions directly inside a node, whichever keys its class keeps them under."""
+    for part in value.values() if isinstance(value, dict) else value:
+        if isinstance(part, dict) and "class" in part:
+            yield part
+        elif isinstance(part, dict | list):
+            yield from children(part)
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    for child in children(node):
+        yield from walk(child)
+
+
+def function_name(node: Node) -> str:
+    """The function or operator that a node calls; empty for any other node."""
+    return node.get("function_name", "").lower()
+
+
+def masked(sql: str) -> str:
+    """Text of the same length in which comments are blank and whatever is quoted holds only `_`."""
+
+    def mask(match: re.Match[str]) -> str:
+        text = match[0]
+        quote = '"' if text[0] == '"' else "'"
+        return " " * len(text) if match["comment"] else quote + "_" * (len(text) - 2) + quote
+
+    return _OPAQUE.sub(mask, sql)
+
+
+def comments(sql: str) -> list[str]:
+    return [match[0] for match in _OPAQUE.finditer(sql) if match["comment"]]

@@ -1,0 +1,115 @@
+"""A design equation as a model."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import least_squares
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from specc.data.engine import evaluate, without_non_finite
+from specc.data.expressions import parse
+
+Floats = NDArray[np.float64]
+
+# The relative step at which a central difference is most accurate.
+_STEP = np.finfo(float).eps ** (1 / 3)
+
+
+class Formula(RegressorMixin, BaseEstimator):
+    """Predict with an expression over raw columns.
+
+    `constants` names its free numbers and their start values. `fit` finds them by least squares, and
+    keeps them in `constants_`.
+    """
+
+    def __init__(self, formula: str, constants: Mapping[str, float] | None = None) -> None:
+        self.formula = formula
+        self.constants = constants
+
+    def reads(self) -> list[str]:
+        """The columns that the formula needs."""
+        return [name for name in parse(self.formula).columns if name not in (self.constants or {})]
+
+    def details(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        return {"constants": dict(self.constants_)}
+
+    def fit(self, X: pl.DataFrame, y: ArrayLike) -> Self:
+        target = column_or_1d(y, dtype=np.float64)
+        check_consistent_length(X, target)
+        start = dict(self.constants or {})
+        for name in start:
+            if name not in parse(self.formula).columns:
+                raise ValueError(f"The constant `{name}` does not occur in `{self.formula}`.")
+            if name in X.columns:
+                raise ValueError(f"`{name}` is both a constant and a column. Rename the constant.")
+        values = np.array(list(start.values()), dtype=float)
+        self._checked(X, values)
+        if start:
+            values = self._solved(X, target, values)
+        self.constants_ = dict(zip(start, values.tolist(), strict=True))
+        return self
+
+    def predict(self, X: pl.DataFrame) -> Floats:
+        check_is_fitted(self)
+        return self._checked(X, np.array(list(self.constants_.values())))
+
+    def _solved(self, X: pl.DataFrame, target: Floats, start: Floats) -> Floats:
+        # The solver's test on the gradient is absolute, so a tiny target would pass it at the start.
+        scale = np.abs(target).max() or 1.0
+
+        def residuals(values: Floats) -> Floats:
+            return (self._values(X, values[None])[0] - target) / scale
+
+        def jacobian(values: Floats) -> Floats:
+            size = np.maximum(np.abs(values), np.abs(start))
+            steps = _STEP * np.where(start == 0, np.maximum(size, 1.0), size)
+            shifts = np.diag(steps)
+            outputs = self._values(X, np.vstack([values, values + shifts, values - shifts]))
+            here, (above, below) = outputs[0], np.split(outputs[1:], 2)
+            # At the edge of the formula's domain, only one side has a slope.
+            slopes = np.ma.masked_invalid([above - here, here - below]).mean(axis=0).filled(0.0)
+            return slopes.T / steps / scale
+
+        result = least_squares(residuals, start, jacobian, x_scale="jac", ftol=1e-10, gtol=1e-12)
+        if not result.success:
+            raise ValueError(
+                f"The constants of `{self.formula}` did not settle in {result.nfev} steps. "
+                "Give start values nearer to the answer."
+            )
+        return result.x
+
+    def _values(self, X: pl.DataFrame, settings: Floats) -> Floats:
+        """One row of predictions per row of constants, all from one query, since a query has a fixed cost."""
+        names = list(self.constants or {})
+        # Without a column that the formula needs, all are kept, so that the error can suggest one.
+        needed = self.reads() if set(self.reads()) <= set(X.columns) else X.columns
+        rows = np.tile(np.arange(X.height), len(settings))
+        columns = {name: X.get_column(name).gather(rows) for name in needed or X.columns[:1]}
+        constants = {
+            name: np.repeat(column, X.height) for name, column in zip(names, settings.T, strict=True)
+        }
+        values = evaluate(self.formula, pl.DataFrame(columns | constants))
+        if not values.dtype.is_numeric():
+            raise ValueError(f"`{self.formula}` must give a number for each row, not {values.dtype}.")
+        return values.cast(pl.Float64).to_numpy(writable=True).reshape(len(settings), X.height)
+
+    def _checked(self, X: pl.DataFrame, constants: Floats) -> Floats:
+        values = self._values(X, constants[None])[0]
+        bad = ~np.isfinite(values)
+        if not bad.any():
+            return values
+        gaps = {
+            name: without_non_finite(X.get_column(name)).is_null().to_numpy() & bad for name in self.reads()
+        }
+        causes = [f"`{name}` is missing in {gap.sum()}" for name, gap in gaps.items() if gap.any()]
+        if others := bad.sum() - np.any(list(gaps.values()), axis=0).sum():
+            causes.append(f"it is undefined or not finite in {others}, as after a division by 0")
+        raise ValueError(
+            f"`{self.formula}` has no value for {bad.sum()} of {len(bad)} rows: {'; '.join(causes)}. "
+            "Filter those rows out, or give them a value with `coalesce`."
+        )
