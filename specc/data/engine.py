@@ -73,6 +73,7 @@ def _query(select: str, inputs: pl.DataFrame) -> pl.Series:
     with database() as connection:
         rows = connection.from_arrow(inputs.__arrow_c_stream__())
         result = rows.query("inputs", f"{select} AS value FROM inputs")
+        assert result is not None  # Only a statement other than SELECT has no result.
         if result.types[0].id in {"list", "array", "struct", "map", "blob", "interval"}:
             raise UserError(
                 "An expression must give one number, text, date or true/false per row. "
