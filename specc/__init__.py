@@ -1,1 +1,26 @@
-"""A compiler for machine-learning studies."""
+"""A compiler for machine-learning studies. Each function is imported when it is first used."""
+
+from importlib import import_module
+from typing import Any
+
+from specc.lazy import exported
+
+_HOMES = {
+    "RunError": "specc.errors",
+    "UserError": "specc.errors",
+    "check": "specc.project.building",
+    "compile": "specc.project.building",
+    "run": "specc.project.running",
+    "Run": "specc.project.results",
+    "clean": "specc.project.results",
+    "connect": "specc.project.results",
+    "runs": "specc.project.results",
+    "show": "specc.project.results",
+    "sql": "specc.project.results",
+    "schema": "specc.spec.schema",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    return import_module("specc.estimators") if name == "estimators" else exported(__name__, _HOMES, name)

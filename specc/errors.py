@@ -1,4 +1,4 @@
-"""The two ways in which specc stops, and the hint that goes with a misspelt name."""
+"""The ways in which specc stops, and the hint that goes with a misspelt name."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,14 @@ class UserError(Exception):
 
 class RunError(Exception):
     """A sound study that could not be finished, such as one in which a model fails to fit."""
+
+
+class SettingError(UserError):
+    """A setting that the data cannot serve. `key` is its place in a spec, for callers that have one."""
+
+    def __init__(self, key: tuple[str | int, ...], message: str) -> None:
+        super().__init__(message)
+        self.key = key
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

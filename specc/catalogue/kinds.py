@@ -12,6 +12,8 @@ class Kind:
     regressor: str
     space: Mapping[str, Any] = field(default_factory=dict)
     """What `search: default` draws from, in a spec's own notation."""
+    written: Mapping[str, str] = field(default_factory=dict)
+    """Defaults that differ from the library's, as Python in which classes go by import path."""
     extra: str | None = None
     """The extra of specc that installs the kind's library."""
     keys: frozenset[str] = frozenset({"params", "search", "untuned", "features", "normalizations"})
@@ -25,11 +27,14 @@ _BOOSTING = {
     "max_depth": [2, 3, 5, 7],
     "subsample": [0.7, 1.0],
 }
+_KERNEL = "1.0 * {0}.Matern(nu=2.5) + 0.1 * {0}.DotProduct() + {0}.WhiteKernel(0.1)".format(
+    "sklearn.gaussian_process.kernels"
+)
 
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("baseline", "The mean of the target.", "specc.estimators.Baseline", keys=frozenset()),
+        Kind("baseline", "The mean of the target.", "sklearn.dummy.DummyRegressor", keys=frozenset()),
         Kind(
             "formula",
             "A design equation over raw columns. Its `constants` are fitted by least squares.",
@@ -96,6 +101,7 @@ KINDS = {
             "gaussian_process",
             "A Matern kernel with a length scale per feature, plus a linear term and noise.",
             "specc.estimators.GaussianProcess",
+            written={"kernel": _KERNEL},
         ),
     )
 }

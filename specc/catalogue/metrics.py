@@ -8,7 +8,7 @@ from specc.catalogue.tasks import Task
 
 @dataclass(frozen=True)
 class Metric:
-    """Computed by the function of the same name in `specc.scoring.<task>`."""
+    """Computed in `specc.scoring.<task>`."""
 
     name: str
     better: Literal["lower", "higher"] | None
@@ -24,11 +24,19 @@ METRICS: dict[Task, dict[str, Metric]] = {
         Metric("rmse", "lower", "Root mean squared error."),
         Metric("mae", "lower", "Mean absolute error."),
         Metric("mse", "lower", "Mean squared error."),
-        Metric("mape", "lower", "Mean absolute error in percent of the actual value. Undefined where that is 0."),
-        Metric("r2", "higher", "The share of variance explained. Undefined where the actual values are all equal."),
+        Metric(
+            "mape", "lower", "Mean absolute error in percent of the actual value. Undefined where that is 0."
+        ),
+        Metric(
+            "r2",
+            "higher",
+            "The share of variance explained. Undefined where the actual values are all equal.",
+        ),
         Metric("max_error", "lower", "The largest absolute error."),
         Metric("ratio_mean", None, "The mean of actual / predicted."),
-        Metric("ratio_cov", "lower", "The sample standard deviation of actual / predicted, over its mean's size."),
+        Metric(
+            "ratio_cov", "lower", "The sample standard deviation of actual / predicted, over its mean's size."
+        ),
         Metric("overpredicted", None, "The share of rows whose prediction is above the actual value."),
     ),
 }

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from specc.checksums import checksum
 from specc.errors import UserError
 from specc.spec.document import Document, Unreadable
 from specc.spec.problems import Located, Problem, SpecError
@@ -27,6 +28,11 @@ class LoadedSpec:
     path: Path
     content: bytes
     document: Document = field(repr=False, compare=False)
+
+    @property
+    def spec_hash(self) -> str:
+        """Of what the spec means: comments, layout and the choice of YAML or TOML play no part."""
+        return checksum(self.spec.model_dump(mode="json", exclude_unset=True))
 
     def error(self, problems: Iterable[Problem]) -> SpecError:
         """Places problems in the file. Their paths follow `Spec`, whatever short forms the file uses."""

@@ -20,7 +20,7 @@ class _AsWritten(GenerateJsonSchema):
         return {} if isinstance(dft, Section) else super().encode_default(dft)
 
 
-def json_schema() -> dict[str, Any]:
+def schema() -> dict[str, Any]:
     schema = Spec.model_json_schema(schema_generator=_AsWritten)
     for section in (schema, *schema["$defs"].values()):
         if required := [key for key in section.pop("required", ()) if key not in _FROM_NAMES]:

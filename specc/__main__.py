@@ -1,0 +1,3 @@
+from specc.cli.main import main
+
+main()

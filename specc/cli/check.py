@@ -1,0 +1,16 @@
+"""`specc check`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("check")
+@click.argument("spec", type=click.Path(path_type=Path))
+def command(spec: Path) -> None:
+    """Validate a spec against its data, without training."""
+    from specc.project.building import check
+    from specc.terminal.progress import print_notes
+
+    print_notes(check(spec))
+    click.echo(f"{spec} is ready to run.")

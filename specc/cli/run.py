@@ -1,0 +1,31 @@
+"""`specc run`."""
+
+from pathlib import Path
+
+import click
+
+from specc.cli.compile import force_option
+
+
+@click.command("run")
+@click.argument("specs", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--workers", type=click.IntRange(min=1), help="Fits to do at once. Default: one per core.")
+@click.option(
+    "--fresh", is_flag=True, help="Train even if the newest run is up to date, and ignore the cache."
+)
+@force_option
+@click.pass_obj
+def command(project: Path, specs: tuple[Path, ...], workers: int | None, fresh: bool, force: bool) -> None:
+    """Check, compile, train and store studies, and print their leaderboards."""
+    from specc.project.running import run_all
+
+    for run in run_all(specs, project, workers, fresh, force):
+        from specc.terminal.tables import print_leaderboard
+
+        if run.trained:
+            work = f"{run.fits} fits ({run.fits_cached} cached), {run.seconds:.1f} s"
+            done = f"is stored as run {run.run_id}: {work}"
+        else:
+            done = f"is up to date: run {run.run_id}"
+        click.echo(f"{run.study} {done}.", err=True)
+        print_leaderboard(run)

@@ -1,0 +1,13 @@
+"""`specc schema`."""
+
+import json
+
+import click
+
+
+@click.command("schema")
+def command() -> None:
+    """Print the JSON Schema of a spec, for editors."""
+    from specc.spec.schema import schema
+
+    click.echo(json.dumps(schema(), indent=2))

@@ -1,0 +1,1 @@
+"""From a spec and its table to the files of `generated/<study>/`."""

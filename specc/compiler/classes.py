@@ -1,0 +1,119 @@
+"""Each model's class, and whether it takes the parameters that the spec gives it."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from specc.catalogue.kinds import KINDS, kind_named
+from specc.compiler.entries import Placed, models_of
+from specc.errors import suggestion
+from specc.local_modules import importing_from, local_files
+from specc.spec.entries import Model
+from specc.spec.problems import Problem
+from specc.spec.study import Spec
+
+_THREADS = ("n_jobs", "nthread", "num_threads", "thread_count")
+
+
+@dataclass
+class Classes:
+    parameters: dict[str, list[str]] = field(default_factory=dict)
+    """By the name of a model's variant."""
+    modules: dict[str, bytes] = field(default_factory=dict)
+    """The user's modules beside the spec, by relative path."""
+    problems: list[Problem] = field(default_factory=list)
+
+
+def classes_of(spec: Spec, base: Path) -> Classes:
+    found = Classes()
+    models = [model for model in models_of(spec) if "params" in kind_named(model.entry.kind).keys]
+    for model in (model for model in models if model.entry.kind not in KINDS):
+        for file in local_files(base, model.entry.kind):
+            name = file.relative_to(base).as_posix()
+            if name.partition("/")[0].removesuffix(".py") in ("study", "run") or name.startswith("train_"):
+                found.problems.append(
+                    Problem(model.path("kind"), f"Generated code has a module like {name}. Rename it.")
+                )
+            found.modules[name] = file.read_bytes()
+    # The copies are what a run imports, so they are what is checked.
+    with TemporaryDirectory() as folder:
+        for name, content in found.modules.items():
+            (Path(folder) / name).parent.mkdir(parents=True, exist_ok=True)
+            (Path(folder) / name).write_bytes(content)
+        with importing_from(Path(folder)):
+            for model in models:
+                estimator = _class(model)
+                if isinstance(estimator, Problem):
+                    found.problems.append(estimator)
+                    continue
+                found.parameters[model.name] = names = _parameters(estimator)
+                found.problems += list(_name_problems(model, names)) or _value_problems(model, estimator)
+    return found
+
+
+def _class(model: Placed[Model]) -> Any:
+    kind = kind_named(model.entry.kind)
+    if kind.extra and find_spec(kind.extra) is None:
+        return Problem(
+            model.path("kind"),
+            f"`{kind.name}` needs {kind.extra}, which is not installed. "
+            f'In specc\'s folder, run `pip install ".[{kind.extra}]"`.',
+        )
+    module_name, _, name = kind.regressor.rpartition(".")
+    try:
+        module = import_module(module_name)
+    except Exception as error:
+        return Problem(
+            model.path("kind"), f"`{module_name}` cannot be imported: {type(error).__name__}: {error}"
+        )
+    estimator = getattr(module, name, None)
+    if not isinstance(estimator, type):
+        known = [other for other, value in vars(module).items() if isinstance(value, type)]
+        return Problem(
+            model.path("kind"), f"`{module_name}` has no class `{name}`. {suggestion(name, known)}"
+        )
+    if lacking := [method for method in ("fit", "predict", "get_params") if not hasattr(estimator, method)]:
+        message = f"`{name}` has no method `{lacking[0]}`. A model must follow scikit-learn's BaseEstimator."
+        return Problem(model.path("kind"), message)
+    return estimator
+
+
+def _parameters(estimator: Any) -> list[str]:
+    """The constructor's names and, where it passes `**kwargs` on, those of its bases."""
+    names: list[str] = []
+    for base in (base for base in estimator.__mro__[:-1] if "__init__" in vars(base)):
+        parameters = list(inspect.signature(base.__init__).parameters.values())[1:]
+        names += [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+        if not any(p.kind == p.VAR_KEYWORD for p in parameters):
+            break
+    return names
+
+
+def _name_problems(model: Placed[Model], known: list[str]) -> Iterator[Problem]:
+    places = [(model.path("params", name), name) for name in model.entry.params]
+    for at, stage in enumerate(model.entry.search if isinstance(model.entry.search, list) else ()):
+        for way in ("grid", "random"):
+            places += [(model.path("search", at, way, name), name) for name in getattr(stage, way) or ()]
+    for path, name in places:
+        if name in _THREADS:
+            yield Problem(
+                path, f"`{name}` has no effect: each fit has one thread, and `--workers` run side by side."
+            )
+        elif name not in known:
+            yield Problem(path, f"`{model.entry.kind}` has no parameter `{name}`. {suggestion(name, known)}")
+
+
+def _value_problems(model: Placed[Model], estimator: Any) -> list[Problem]:
+    try:
+        made = estimator(**model.entry.params)
+        if hasattr(made, "_parameter_constraints"):
+            made._validate_params()
+    except (TypeError, ValueError) as error:
+        named = [name for name in model.entry.params if repr(name) in str(error)]
+        return [Problem(model.path("params", *named[:1]), str(error))]
+    return []

@@ -1,0 +1,171 @@
+"""Which columns each model learns from, and whether they can serve."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from specc.catalogue.kinds import kind_named
+from specc.compiler.entries import Placed, models_of
+from specc.compiler.mentions import Mentions
+from specc.data.expressions import parse
+from specc.spec.entries import Model
+from specc.spec.problems import KeyPath, Problem
+from specc.spec.study import Spec
+
+MOST_CATEGORIES = 1000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The arguments of `Prepared`."""
+
+    features: list[str]
+    categorical: list[str]
+    normalize_features: list[str]
+    normalize_target: list[str]
+    normalize_columns: dict[str, list[str]]
+
+
+def study_inputs(spec: Spec, mentions: Mentions, frame: pl.DataFrame) -> Inputs:
+    features = spec.features.columns
+    if features is None:
+        target = spec.target.column
+        # What is computed from an ingredient of the target can give it away as well as the ingredient.
+        tainted = computed_from(_ingredients(target, mentions.made_of), mentions.made_of)
+        unfit = {*tainted, spec.data.id, *mentions.for_splitting}
+        features = [name for name in frame.columns if name not in unfit]
+    steps = spec.normalizations
+    return Inputs(features, spec.features.categorical, steps.features, steps.target, steps.columns)
+
+
+def model_inputs(study: Inputs, model: Model) -> Inputs:
+    """The study's inputs, with whatever the model sets for itself."""
+    given: dict[str, Any] = dict(vars(study))
+    if model.features:
+        given["features"] = model.features.columns or study.features
+        if "categorical" in model.features.model_fields_set:
+            given["categorical"] = model.features.categorical
+    if model.normalizations:
+        own = model.normalizations.model_fields_set
+        if "features" in own:
+            given["normalize_columns"] = {}
+        given |= {f"normalize_{key}": getattr(model.normalizations, key) for key in own}
+    if "normalizations" not in kind_named(model.kind).keys:
+        given |= {"normalize_features": ["none"], "normalize_target": ["none"], "normalize_columns": {}}
+    return Inputs(**given)
+
+
+def computed_from(names: Iterable[str], made_of: Mapping[str, Iterable[str]]) -> set[str]:
+    found = set(names)
+    for name, parts in made_of.items():
+        if found.intersection(parts):
+            found.add(name)
+    return found
+
+
+def _ingredients(name: str, made_of: Mapping[str, Iterable[str]]) -> set[str]:
+    found = {name}
+    for derived in reversed(list(made_of)):
+        if derived in found:
+            found.update(made_of[derived])
+    return found
+
+
+def input_problems(spec: Spec, mentions: Mentions, frame: pl.DataFrame, study: Inputs) -> Iterator[Problem]:
+    target = spec.target.column
+    leaks = computed_from([target], mentions.made_of)
+    if not frame.get_column(target).dtype.is_numeric():
+        yield Problem(("target",), f"The target `{target}` must hold numbers.")
+        return
+    if not study.features:
+        yield Problem(("features",), "No column is left to be a feature. List them in `features`.")
+    for name, edges in spec.slices.items():
+        if edges != "each" and not frame.get_column(name).dtype.is_numeric():
+            yield Problem(("slices", name), f"`{name}` holds no numbers to put in bins. Write `each`.")
+    yield from _leaks(study.features, leaks, target, lambda at: ("features", "columns", at))
+    used = set(study.features)
+    for model in models_of(spec):
+        if model.entry.formula:
+            read = [name for name in parse(model.entry.formula).columns if name not in model.entry.constants]
+            yield from _leaks(read, leaks, target, lambda _, model=model: model.path("formula"))
+            yield from _constant_problems(model, frame)
+            continue
+        inputs = model_inputs(study, model.entry)
+        used.update(inputs.features)
+        if model.entry.features and model.entry.features.columns:
+            yield from _leaks(
+                inputs.features, leaks, target, lambda at, m=model: m.path("features", "columns", at)
+            )
+        yield from _value_problems(model, inputs, frame, target)
+    for at, name in enumerate(study.categorical):
+        if name not in used:
+            yield Problem(("features", "categorical", at), f"`{name}` is no feature, so this has no effect.")
+    for name in study.normalize_columns:
+        if name not in used or _is_category(frame.get_column(name), study):
+            yield Problem(
+                ("normalizations", "columns", name), f"`{name}` is no numeric feature, so this has no effect."
+            )
+
+
+def _leaks(names: Iterable[str], leaks: set[str], target: str, place: Any) -> Iterator[Problem]:
+    for at, name in enumerate(names):
+        if name in leaks:
+            what = "is the target" if name == target else f"is computed from the target `{target}`"
+            yield Problem(place(at), f"`{name}` {what}, so a model that reads it would be given the answer.")
+
+
+def _constant_problems(model: Placed[Model], frame: pl.DataFrame) -> Iterator[Problem]:
+    for name in model.entry.constants:
+        if name not in parse(model.entry.formula or "").columns:
+            yield Problem(
+                model.path("constants", name), f"The constant `{name}` does not occur in the formula."
+            )
+        elif name in frame.columns:
+            yield Problem(model.path("constants", name), f"`{name}` is a column too. Rename the constant.")
+
+
+def _is_category(column: pl.Series, inputs: Inputs) -> bool:
+    return column.name in inputs.categorical or column.dtype == pl.String
+
+
+def _value_problems(
+    model: Placed[Model], inputs: Inputs, frame: pl.DataFrame, target: str
+) -> Iterator[Problem]:
+    own = model.entry.normalizations.model_fields_set if model.entry.normalizations else set()
+
+    def log_problems(name: str, steps: list[str], *key: str) -> Iterator[Problem]:
+        path: KeyPath = model.path("normalizations", *key) if key[0] in own else ("normalizations", *key)
+        steps = [step for step in steps if step != "none"]
+        if "log" in steps[1:] and steps[steps.index("log", 1) - 1] != "log":
+            yield Problem(path, "`log` must come first: the other normalizations give values of 0 and below.")
+        elif "log" in steps and (count := (frame.get_column(name).to_physical().cast(pl.Float64) <= 0).sum()):
+            yield Problem(
+                path, f"`log` needs values above 0, but `{name}` has {count} that are not. Try `yeo_johnson`."
+            )
+
+    yield from log_problems(target, inputs.normalize_target, "target")
+    for name in inputs.features:
+        column = frame.get_column(name)
+        if not _is_category(column, inputs):
+            key = ("columns", name) if name in inputs.normalize_columns else ("features",)
+            yield from log_problems(name, inputs.normalize_columns.get(name, inputs.normalize_features), *key)
+        elif (count := column.n_unique()) > MOST_CATEGORIES:
+            yield Problem(
+                model.path("features") if model.entry.features else ("features",),
+                f"`{name}` has {count:,} categories, and a feature may have {MOST_CATEGORIES:,}. "
+                "Leave it out, or derive a coarser column.",
+            )
+    if model.entry.features:
+        for at, name in enumerate(model.entry.features.categorical):
+            if name not in inputs.features:
+                yield Problem(
+                    model.path("features", "categorical", at), f"`{name}` is none of this model's features."
+                )
+    for name in inputs.normalize_columns if "columns" in own else ():
+        if name not in inputs.features or _is_category(frame.get_column(name), inputs):
+            yield Problem(
+                model.path("normalizations", "columns", name),
+                f"`{name}` is no numeric feature of this model.",
+            )

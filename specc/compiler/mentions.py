@@ -1,0 +1,88 @@
+"""Every place where a spec names a column."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from specc.compiler.entries import models_of
+from specc.data.expressions import parse
+from specc.errors import UserError
+from specc.spec.inputs import Features, Normalizations
+from specc.spec.problems import KeyPath, Problem
+from specc.spec.split import TestColumn, TestWhere
+from specc.spec.study import Spec
+
+
+@dataclass
+class Mentions:
+    places: dict[str, list[KeyPath]] = field(default_factory=dict)
+    """Of the columns that must come from the file."""
+    made_of: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each derived column's own inputs."""
+    for_splitting: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def add(self, path: KeyPath, *names: str | None) -> None:
+        for name in names:
+            if name is not None and name not in self.made_of:
+                self.places.setdefault(name, []).append(path)
+
+    def add_each(self, path: KeyPath, names: Iterable[str] | None) -> None:
+        for index, name in enumerate(names or ()):
+            self.add((*path, index), name)
+
+    def add_expression(self, path: KeyPath, text: str, constants: Iterable[str] = ()) -> tuple[str, ...]:
+        try:
+            columns = tuple(name for name in parse(text).columns if name not in constants)
+        except UserError as error:
+            self.problems.append(Problem(path, str(error)))
+            return ()
+        self.add(path, *columns)
+        return columns
+
+
+def mentions_in(spec: Spec) -> Mentions:
+    found = Mentions()
+    for name in spec.data.columns:
+        found.add(("data", "columns", name, "from"), name)
+    found.add(("data", "id"), spec.data.id)
+    for name, expression in spec.derive.items():
+        found.made_of[name] = found.add_expression(("derive", name), expression)
+    for name, kept in spec.filters.items():
+        found.add_expression(("filters", name, "keep"), kept.keep)
+    found.add(("target", "column"), spec.target.column)
+    _add_split(found, spec)
+    for name in spec.slices:
+        found.add(("slices", name), name)
+    for within, name in _input_names(spec.features, spec.normalizations):
+        found.add(within, name)
+    for model in models_of(spec):
+        for within, name in _input_names(model.entry.features, model.entry.normalizations):
+            found.add(model.path(*within), name)
+        if model.entry.formula:
+            found.add_expression(model.path("formula"), model.entry.formula, model.entry.constants)
+    return found
+
+
+def _add_split(found: Mentions, spec: Spec) -> None:
+    split = spec.split
+    found.add_each(("split", "group"), split.group)
+    found.add(("split", "order"), split.order)
+    found.add(("split", "stratify"), split.stratify)
+    found.for_splitting += [name for name in (split.order, split.stratify) if name]
+    if split.group and len(split.group) == 1:
+        found.for_splitting += split.group
+    if isinstance(split.test, TestColumn):
+        found.add(("split", "test", "column"), split.test.column)
+        found.for_splitting.append(split.test.column)
+    elif isinstance(split.test, TestWhere):
+        found.for_splitting += found.add_expression(("split", "test", "where"), split.test.where)
+
+
+def _input_names(
+    features: Features | None, normalizations: Normalizations | None
+) -> Iterator[tuple[KeyPath, str]]:
+    if features:
+        yield from ((("features", "columns", at), name) for at, name in enumerate(features.columns or ()))
+        yield from ((("features", "categorical", at), name) for at, name in enumerate(features.categorical))
+    if normalizations:
+        yield from ((("normalizations", "columns", name), name) for name in normalizations.columns)

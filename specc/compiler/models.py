@@ -1,0 +1,104 @@
+"""The Python that makes one model or combiner."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from specc.catalogue.combiners import COMBINERS
+from specc.catalogue.kinds import DEFAULT_DRAWS, kind_named
+from specc.compiler.inputs import Inputs, model_inputs
+from specc.compiler.python import Call, Code, Imports
+from specc.spec.entries import Combiner, Model
+from specc.spec.search import Log, Range, Stage, Uniform
+
+_OURS = "specc.estimators."
+
+
+def preparation(inputs: Inputs) -> dict[str, Any]:
+    """The keywords of `Prepared`. A chain of one normalization is written as its name."""
+
+    def short(steps: list[str]) -> str | list[str]:
+        return steps[0] if len(steps) == 1 else steps
+
+    return vars(inputs) | {
+        "normalize_features": short(inputs.normalize_features),
+        "normalize_target": short(inputs.normalize_target),
+        "normalize_columns": {name: short(steps) for name, steps in inputs.normalize_columns.items()},
+    }
+
+
+def untuned(model: Model, study: Inputs, parameters: list[str], seed: int, imports: Imports) -> Call:
+    kind = kind_named(model.kind)
+    if model.formula:
+        constants = {"constants": model.constants} if model.constants else {}
+        return imports.call(kind.regressor, model.formula, **constants)
+    params = {name: imports.code(text) for name, text in kind.written.items() if name not in model.params}
+    params |= model.params
+    if "random_state" in parameters:
+        params.setdefault("random_state", seed)  # type: ignore[arg-type]
+    shared = preparation(study)
+    own = {
+        key: value for key, value in preparation(model_inputs(study, model)).items() if value != shared[key]
+    }
+    return imports.call("study.prepared", Call(imports.name(kind.regressor), (), params), **own)
+
+
+def tuned(model: Model, base: Call | Code, imports: Imports) -> Call | Code:
+    if model.search is None:
+        return base
+    stages = [_default_stage(model)] if model.search == "default" else model.search
+    written = [_stage(stage, imports) for stage in stages]
+    return imports.call(_OURS + "Search", base, written, Code(imports.name("study.validation")))
+
+
+def _default_stage(model: Model) -> Stage:
+    """The kind's own space, less what `params` fixes: a grid if it is small, else random draws."""
+    space = kind_named(model.kind).space
+    free = {key: values for key, values in space.items() if key not in model.params}
+    free = free or {key: [model.params[key]] for key in space}
+    size = math.prod(len(values) if isinstance(values, list) else math.inf for values in free.values())
+    return Stage.model_validate({"grid" if size <= DEFAULT_DRAWS else "random": free})
+
+
+def _stage(stage: Stage, imports: Imports) -> Call:
+    space = {key: _values(values, imports) for key, values in (stage.grid or stage.random or {}).items()}
+    if stage.grid:
+        return imports.call(_OURS + "Grid", space)
+    return imports.call(_OURS + "RandomDraws", space, draws=stage.draws)
+
+
+def _values(values: Any, imports: Imports) -> Any:
+    if isinstance(values, Range):
+        return Call("range", (values.range[0], values.range[1] + 1))
+    if isinstance(values, Uniform):
+        low, high = values.uniform
+        return imports.call("scipy.stats.uniform", loc=low, scale=high - low)
+    if isinstance(values, Log):
+        return imports.call("scipy.stats.loguniform", *values.log)
+    return values
+
+
+def combined(combiner: Combiner, members: Mapping[str, Code], study: Inputs, imports: Imports) -> Call:
+    kind = COMBINERS[combiner.kind]
+    keywords = {key: value for key in kind.keys if (value := getattr(combiner, key)) is not None}
+    if keywords.pop("passthrough", False):
+        keywords["passthrough"] = Code(imports.name("study.features"))
+        if study.categorical:
+            keywords["categorical"] = study.categorical
+    return imports.call(kind.estimator, members, Code(imports.name("study.validation")), **keywords)
+
+
+def module_namer() -> Callable[[str], str]:
+    """Gives each entry a module name that can be imported, and that differs from the others on any disk."""
+    taken: set[str] = set()
+
+    def name_of(entry: str) -> str:
+        stem = name = "train_" + (re.sub(r"[^a-z0-9]+", "_", entry.lower()).strip("_")[:60] or "model")
+        number = 1
+        while name in taken:
+            name = f"{stem}_{(number := number + 1)}"
+        taken.add(name)
+        return name
+
+    return name_of

@@ -1,0 +1,166 @@
+"""Rendering the Python modules of a generated folder."""
+
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from specc.catalogue.metrics import DEFAULT_METRICS
+from specc.compiler import models
+from specc.compiler.classes import Classes
+from specc.compiler.entries import Placed, combiners_of, models_of
+from specc.compiler.inputs import Inputs
+from specc.compiler.python import Call, Code, Imports, in_docstring, written
+from specc.data.source import Column, Source
+from specc.spec.entries import Model
+from specc.spec.split import TestColumn, TestFolds, TestWhere
+from specc.spec.study import Spec
+from specc.spec.variants import members
+
+_STUDY = "specc.study."
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("specc.compiler"),
+        undefined=StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"python": written, "docstring": in_docstring}
+    return templates
+
+
+@dataclass(frozen=True)
+class Modules:
+    spec: Spec
+    origin: str
+    """The spec's path, as docstrings give it."""
+    source: Source
+    inputs: Inputs
+    classes: Classes
+
+    def files(self) -> dict[str, str]:
+        entries: dict[str, list[Placed[Any]]] = {}
+        every: list[Placed[Any]] = [*models_of(self.spec), *combiners_of(self.spec)]
+        for placed in every:
+            entries.setdefault(placed.listed_as, []).append(placed)
+        names = dict(zip(entries, map(models.module_namer(), entries), strict=True))
+        homes = {
+            name: (names[entry], at) for entry in entries for name, at in _variables(entries[entry]).items()
+        }
+        files = {"study.py": self._study(), "run.py": self._run(homes)}
+        return files | {f"{names[entry]}.py": self._train(entry, entries[entry], homes) for entry in entries}
+
+    def _render(self, template: str, imports: Imports, **values: Any) -> str:
+        shared = {"study": self.spec.study, "origin": self.origin, "imports": imports.lines()}
+        return _templates().get_template(template).render(shared | values)
+
+    def _study(self) -> str:
+        spec, split, imports = self.spec, self.spec.split, Imports()
+        metrics = spec.metrics or list(DEFAULT_METRICS["regression"])
+        source = _changed(self.source)
+        if "columns" in source:
+            source["columns"] = {
+                name: imports.call(_STUDY + "Column", **_changed(column))
+                if isinstance(column, Column)
+                else column
+                for name, column in self.source.columns.items()
+            }
+        preparation = {key: value for key, value in models.preparation(self.inputs).items() if value}
+        ordering = {key: value for key in ("stratify", "order") if (value := getattr(split, key))}
+        about = {"description": spec.description.strip()} if spec.description else {}
+        group = {} if split.group is None else {"group": split.group}
+        values = {
+            "source": imports.call(_STUDY + "Source", **source),
+            "features": self.inputs.features,
+            "prepared": imports.call(
+                "functools.partial",
+                Code(imports.name("specc.estimators.Prepared")),
+                **preparation | {"features": Code("features")},
+            ),
+            "validation": imports.call(
+                "specc.estimators.Validation",
+                folds=split.folds,
+                metric=metrics[0],
+                seed=spec.seed,
+                **ordering,
+            ),
+            "definition": imports.call(
+                _STUDY + "Study",
+                file=Code("__file__"),
+                name=spec.study,
+                **about,
+                source=Code("source"),
+                target=spec.target.column,
+                features=Code("features"),
+                split=imports.call(_STUDY + "Split", test=_test(split.test, imports), **group),
+                validation=Code("validation"),
+                metrics=metrics,
+                **({"slices": spec.slices} if spec.slices else {}),
+            ),
+        }
+        return self._render("study.py.jinja", imports, **values)
+
+    def _train(self, entry: str, variants: list[Placed[Any]], homes: dict[str, tuple[str, str]]) -> str:
+        imports = Imports(["model", "models", "untuned", "range"])
+        imports.name("study.study")
+        made: dict[str, Call | Code] = {}
+        for placed in variants:
+            if not isinstance(placed.entry, Model):
+                of = {name: _reference(homes[name], imports) for name in members(self.spec, placed.entry)}
+                made[placed.name] = models.combined(placed.entry, of, self.inputs, imports)
+                continue
+            parameters = self.classes.parameters.get(placed.name, [])
+            base = models.untuned(placed.entry, self.inputs, parameters, self.spec.seed, imports)
+            if placed.entry.untuned:
+                made[f"{placed.name}[untuned]"] = base
+            shared = placed.entry.untuned and not placed.variant.varied
+            made[placed.name] = models.tuned(placed.entry, Code("untuned") if shared else base, imports)
+        if variants[0].variant.varied:
+            variables: dict[str, Any] = {"models": made}
+            run = Call("study.run", [Code("models")])
+        else:
+            variables = {homes[name][1]: value for name, value in made.items()}
+            run = Call("study.run", [{name: Code(homes[name][1]) for name in made}])
+        return self._render("train.py.jinja", imports, name=entry, variables=variables, run=run)
+
+    def _run(self, homes: dict[str, tuple[str, str]]) -> str:
+        imports = Imports()
+        imports.name("study.study")
+        every = {name: _reference(home, imports) for name, home in homes.items()}
+        return self._render("run.py.jinja", imports, models=every)
+
+
+def _variables(variants: list[Placed[Any]]) -> dict[str, str]:
+    """How each model that an entry reports is reached within its module."""
+    variables = {}
+    for placed in variants:
+        names = {"untuned": f"{placed.name}[untuned]"} if getattr(placed.entry, "untuned", False) else {}
+        for variable, name in (names | {"model": placed.name}).items():
+            variables[name] = f"models[{written(name)}]" if placed.variant.varied else variable
+    return variables
+
+
+def _reference(home: tuple[str, str], imports: Imports) -> Code:
+    return Code(f"{imports.name(home[0])}.{home[1]}")
+
+
+def _changed(value: Any) -> dict[str, Any]:
+    """A dataclass's fields that are set. All their defaults are empty."""
+    return {field.name: item for field in fields(value) if (item := getattr(value, field.name))}
+
+
+def _test(test: float | TestFolds | TestWhere | TestColumn, imports: Imports) -> Call:
+    if isinstance(test, TestFolds):
+        return imports.call(
+            _STUDY + "Folds", test.folds, **({"repeats": test.repeats} if test.repeats > 1 else {})
+        )
+    if isinstance(test, TestWhere):
+        return imports.call(_STUDY + "Where", test.where)
+    if isinstance(test, TestColumn):
+        return imports.call(_STUDY + "EachValue", test.column)
+    return imports.call(_STUDY + "Share", test)

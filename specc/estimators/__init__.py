@@ -1,0 +1,25 @@
+"""Estimators that work in any scikit-learn code, with or without a spec.
+
+Each is imported when first used, since some need libraries that take seconds to load.
+"""
+
+from typing import Any
+
+from specc.lazy import exported
+
+_HOMES = {
+    "Average": "specc.estimators.average",
+    "Formula": "specc.estimators.formula",
+    "GaussianProcess": "specc.estimators.gaussian_process",
+    "Grid": "specc.estimators.stages",
+    "Prepared": "specc.estimators.prepared",
+    "RandomDraws": "specc.estimators.stages",
+    "Search": "specc.estimators.search",
+    "Stack": "specc.estimators.stack",
+    "Validation": "specc.scoring.validation",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    return exported(__name__, _HOMES, name)

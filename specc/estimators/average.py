@@ -1,0 +1,35 @@
+"""The plain mean of several models."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from specc.estimators.combiner import Combiner
+from specc.estimators.training import Trained, outputs_of
+from specc.fitting.rows import Rows
+from specc.scoring.outputs import Outputs
+from specc.scoring.validation import Validation
+
+
+def mean_of(outputs: Iterable[Outputs]) -> Outputs:
+    return Outputs(np.mean([one.predicted for one in outputs], axis=0))
+
+
+class Average(Combiner):
+    def __init__(self, members: Mapping[str, Any], validation: Validation) -> None:
+        self.members = members
+        self.validation = validation
+
+    def learn(self, rows: Rows) -> Trained:
+        trained = self.train_members(rows)
+        held_out = [mean_of(fold) for fold in zip(*(one.held_out for one in trained.values()), strict=True)]
+        settled_out = [
+            mean_of(fold) for fold in zip(*(one.settled_out for one in trained.values()), strict=True)
+        ]
+        return Trained(
+            self, held_out, self.settle(trained), settled_out, sum(one.seconds for one in trained.values())
+        )
+
+    def outputs(self, rows: Rows) -> Outputs:
+        return mean_of(outputs_of(member, rows) for member in self.members_.values())

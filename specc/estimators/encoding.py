@@ -1,0 +1,94 @@
+"""From raw columns to a matrix of numbers: imputing, one-hot encoding and normalizing."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from specc.estimators.normalizing import Names, Normalizer, chain
+
+
+def as_frame(X: Any) -> pl.DataFrame:
+    if isinstance(X, pl.DataFrame):
+        return X
+    return pl.from_pandas(X) if hasattr(X, "iloc") else pl.from_numpy(np.asarray(X), orient="row")
+
+
+def numbers(column: pl.Series) -> np.ndarray:
+    """Floats, with NaN for missing values. A date is its number of days since 1970."""
+    if isinstance(column.dtype, pl.Datetime):
+        column = column.dt.epoch("s") / 86_400
+    return column.to_physical().cast(pl.Float64).to_numpy()
+
+
+class Encoder:
+    """Columns keep their order. A categorical one becomes a 0/1 column per category, sorted.
+
+    A missing number becomes the training median, and a missing category the commonest one.
+    A category that training never saw is 0 in every column.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[str],
+        categorical: Sequence[str],
+        normalize: Names,
+        by_column: Mapping[str, Names],
+    ) -> None:
+        self.features = list(features)
+        self._categorical, self._normalize, self._by_column = categorical, normalize, by_column
+
+    def fit(self, X: pl.DataFrame) -> Self:
+        self._fill: dict[str, Any] = {}
+        self._categories: dict[str, list[Any]] = {}
+        self.names: list[str] = []
+        blocks: dict[tuple[str, ...], list[int]] = {}
+        for name in self.features:
+            column = X.get_column(name)
+            if name in self._categorical or column.dtype in (pl.String, pl.Categorical, pl.Enum):
+                counts = _labels(column).rename("label").drop_nulls().value_counts().sort("label")
+                self._categories[name] = counts["label"].to_list()
+                self._fill[name] = counts["label"][counts["count"].arg_max() or 0] if len(counts) else None
+                self.names += [f"{name}={category}" for category in self._categories[name]]
+            else:
+                values = numbers(column)
+                filled = values[~np.isnan(values)]
+                self._fill[name] = np.median(filled) if len(filled) else 1.0
+                blocks.setdefault(chain(self._by_column.get(name, self._normalize)), []).append(
+                    len(self.names)
+                )
+                self.names.append(name)
+        matrix = self._filled(X)
+        self._normalizers = [
+            (at, Normalizer(names).fit(matrix[:, at])) for names, at in blocks.items() if names
+        ]
+        return self
+
+    def transform(self, X: pl.DataFrame) -> np.ndarray:
+        matrix = self._filled(X)
+        for at, normalizer in self._normalizers:
+            matrix[:, at] = normalizer.transform(matrix[:, at])
+        return matrix
+
+    def _filled(self, X: pl.DataFrame) -> np.ndarray:
+        matrix = np.zeros((len(X), len(self.names)))
+        at = 0
+        for name in self.features:
+            column = X.get_column(name)
+            if name not in self._categories:
+                values = numbers(column)
+                matrix[:, at] = np.where(np.isnan(values), self._fill[name], values)
+                at += 1
+            elif categories := self._categories[name]:
+                labels = _labels(column).fill_null(self._fill[name])
+                codes = labels.replace_strict(categories, range(len(categories)), default=-1).to_numpy()
+                known = np.flatnonzero(codes >= 0)
+                matrix[known, at + codes[known]] = 1.0
+                at += len(categories)
+        return matrix
+
+
+def _labels(column: pl.Series) -> pl.Series:
+    """Numbers stay numbers, so that 2 sorts before 10 and equals 2.0."""
+    return column.cast(pl.Float64).fill_nan(None) if column.dtype.is_numeric() else column.cast(pl.String)

@@ -1,0 +1,1 @@
+"""Faster ways to the very numbers that the libraries give."""

@@ -1,0 +1,114 @@
+"""A meta-model over its members' out-of-fold predictions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from specc.estimators.combiner import Combiner
+from specc.estimators.encoding import as_frame
+from specc.estimators.meta_model import MetaModel
+from specc.estimators.prepared import Prepared
+from specc.estimators.training import Trained, folds_of, out_of_fold, outputs_of, succeeded
+from specc.fitting.fit import Fit
+from specc.fitting.rows import Rows
+from specc.fitting.session import fit_many
+from specc.scoring.outputs import Outputs
+from specc.scoring.validation import Validation
+
+_MEMBER = "prediction of "
+
+
+class Stack(Combiner):
+    """`passthrough` names raw columns for the meta-model to see too, of which some may be `categorical`.
+
+    `folds` changes only the rows that the meta-model learns from; the stack is validated like any model.
+    """
+
+    def __init__(
+        self,
+        members: Mapping[str, Any],
+        validation: Validation,
+        *,
+        meta: str = "ridge",
+        passthrough: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        folds: int | None = None,
+    ) -> None:
+        self.members = members
+        self.validation = validation
+        self.meta = meta
+        self.passthrough = passthrough
+        self.categorical = categorical
+        self.folds = folds
+
+    def learn(self, rows: Rows) -> Trained:
+        trained = self.train_members(rows)
+        positions, lessons = self._lessons(rows, trained)
+        meta = Prepared(
+            MetaModel(self.meta, self.validation.seed),
+            categorical=self.categorical,
+            normalize_features="none",
+            normalize_target="none",
+        )
+        folds = folds_of(rows, self.validation)
+        fits = []
+        for k, fold in enumerate(folds):
+            # One fit predicts the fold twice: from the members' honest outputs, and from their settled ones.
+            honest = self._inputs(fold.held, [one.held_out[k] for one in trained.values()])
+            settled = self._inputs(fold.held, [one.settled_out[k] for one in trained.values()])
+            others = lessons.take(np.flatnonzero(~np.isin(positions, fold.positions)))
+            fits.append(Fit(meta, others, Rows(pl.concat([honest, settled]))))
+        *held, final = succeeded(fit_many([*fits, Fit(meta, lessons)]))
+        self.meta_ = final.model
+        halves = [np.split(np.arange(2 * len(fold.held)), 2) for fold in folds]
+        return Trained(
+            self,
+            [outcome.outputs.take(half[0]) for outcome, half in zip(held, halves, strict=True)],
+            self.settle(trained),
+            [outcome.outputs.take(half[1]) for outcome, half in zip(held, halves, strict=True)],
+            sum(one.seconds for one in (*trained.values(), *held, final)),  # type: ignore[attr-defined]
+            final.warnings,
+        )
+
+    def outputs(self, rows: Rows) -> Outputs:
+        inputs = self._inputs(rows, [outputs_of(member, rows) for member in self.members_.values()])
+        return outputs_of(self.meta_, Rows(inputs))
+
+    def reads(self) -> list[str] | None:
+        columns = super().reads()
+        return columns and list(dict.fromkeys([*columns, *self.passthrough]))
+
+    def details(self) -> dict[str, Any]:
+        fitted = self.meta_.estimator_
+        weights = list(zip(self.meta_.encoder_.names, fitted.coef_.tolist(), strict=True))
+        return super().details() | {
+            "weights": {name.removeprefix(_MEMBER): weight for name, weight in weights[: len(self.members)]},
+            "feature_weights": dict(weights[len(self.members) :]),
+            "intercept": fitted.intercept_,
+            "alpha": fitted.alpha_,
+        }
+
+    def _lessons(self, rows: Rows, trained: Mapping[str, Trained]) -> tuple[np.ndarray, Rows]:
+        """The rows that the meta-model learns from, in file order, and their positions in `rows`."""
+        validation = replace(self.validation, folds=self.folds or self.validation.folds)
+        if validation == self.validation:
+            by_member = [one.settled_out for one in trained.values()]
+        else:
+            by_member = [out_of_fold(one.settled, rows, validation) for one in trained.values()]
+        dealt = np.concatenate([fold.positions for fold in folds_of(rows, validation)])
+        order = np.argsort(dealt)
+        covered = rows.take(dealt[order])
+        inputs = self._inputs(covered, [Outputs.pooled(folds).take(order) for folds in by_member])
+        return dealt[order], Rows(inputs, covered.y, covered.groups)
+
+    def _inputs(self, rows: Rows, outputs: Sequence[Outputs]) -> pl.DataFrame:
+        columns = [
+            pl.Series(_MEMBER + name, one.predicted) for name, one in zip(self.members, outputs, strict=True)
+        ]
+        if self.passthrough:
+            raw = as_frame(rows.narrowed(self.passthrough).X)
+            columns += [raw.get_column(name) for name in self.passthrough]
+        return pl.DataFrame(columns)

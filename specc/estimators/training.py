@@ -1,0 +1,152 @@
+"""Training any model, single or composite, on a training part and its validation folds."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from specc.errors import RunError
+from specc.estimators.prepared import Prepared
+from specc.fitting.fit import Failure, Fit, Outcome, checked_outputs
+from specc.fitting.rows import Rows
+from specc.fitting.session import fit_many
+from specc.scoring.outputs import Outputs
+from specc.scoring.validation import Validation
+
+
+class FitError(RunError):
+    """A fit that a result depends on has failed."""
+
+
+class Fold(NamedTuple):
+    rows: Rows
+    held: Rows
+    positions: np.ndarray
+    """Where the held rows lie in the training part."""
+
+
+class Trial(NamedTuple):
+    """One candidate of a search. Each list has an item per fold."""
+
+    stage: int
+    number: int
+    params: Mapping[str, Any]
+    values: Sequence[float]
+    errors: Sequence[str | None]
+    chosen: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    model: Any
+    """Fitted on the whole training part."""
+    held_out: Sequence[Outputs]
+    """Each fold's outputs, with every choice made on the other folds."""
+    settled: Any
+    """An unfitted model with the winning settings."""
+    settled_out: Sequence[Outputs]
+    """Each fold's outputs under the winning settings, which is what a meta-model learns from."""
+    seconds: float
+    warnings: Sequence[str] = ()
+    trials: Sequence[Trial] = ()
+
+
+class Composite(RegressorMixin, BaseEstimator):
+    """A model made of other models. It validates itself, so nothing cross-validates it from outside."""
+
+    validation: Validation
+
+    def learn(self, rows: Rows) -> Trained:
+        """Fits this very object."""
+        raise NotImplementedError
+
+    def outputs(self, rows: Rows) -> Outputs:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        trained = self.learn(Rows.checked(X, y, groups))
+        self.held_out_, self.settled_, self.trials_ = trained.held_out, trained.settled, trained.trials
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.outputs(Rows(X)).predicted
+
+
+def folds_of(rows: Rows, validation: Validation) -> list[Fold]:
+    def deal() -> list[Fold]:
+        pairs = validation.split(
+            rows.narrowed(validation.reads()).X if validation.reads() else None, rows.y, rows.groups
+        )
+        return [Fold(rows.take(kept), rows.take(held), held) for kept, held in pairs]
+
+    return rows.once(validation, deal)
+
+
+def train(estimator: Any, rows: Rows, validation: Validation) -> Trained:
+    """Done once for an estimator and its rows, however many combiners ask."""
+
+    def learn() -> tuple[Any, Trained]:
+        # The estimator is kept beside the result so that no other object can come by its id.
+        if isinstance(estimator, Composite):
+            return estimator, copy.copy(estimator).learn(rows)
+        *held, final = succeeded(fit_many([*fold_fits(estimator, rows, validation), Fit(estimator, rows)]))
+        outputs = [outcome.outputs for outcome in held]
+        seconds = sum(outcome.seconds for outcome in (*held, final))
+        return estimator, Trained(final.model, outputs, estimator, outputs, seconds, final.warnings)
+
+    return rows.once(("trained", id(estimator), validation), learn)[1]
+
+
+def out_of_fold(settled: Any, rows: Rows, validation: Validation) -> Sequence[Outputs]:
+    """The outputs of a model that has nothing left to search, on folds other than those it was tuned on."""
+    if isinstance(settled, Composite):
+        return copy.copy(settled).set_params(validation=validation).learn(rows).settled_out
+    outcomes = fit_many(fold_fits(settled, rows, validation))
+    return [outcome.outputs for outcome in succeeded(outcomes, final=False)]
+
+
+def fold_fits(estimator: Any, rows: Rows, validation: Validation) -> list[Fit]:
+    return [Fit(estimator, fold.rows, fold.held) for fold in folds_of(rows, validation)]
+
+
+def succeeded(results: Sequence[Outcome | Failure], final: bool = True) -> list[Outcome]:
+    """The outcomes of one model's folds and, last, of its final fit; or an error that names the fold."""
+    for fold, result in enumerate(results):
+        if isinstance(result, Failure):
+            place = "its final fit" if final and fold == len(results) - 1 else f"fold {fold}"
+            raise FitError(f"{place} failed with {result.reason}")
+    return [result for result in results if isinstance(result, Outcome)]
+
+
+def outputs_of(model: Any, rows: Rows) -> Outputs:
+    """A fitted model's outputs, computed once however many combiners hold it."""
+
+    def predict() -> tuple[Any, Outputs]:
+        if isinstance(model, Composite):
+            return model, model.outputs(rows)
+        try:
+            return model, checked_outputs(model.predict(rows.narrowed(columns_read([model])).X))
+        except Exception as error:
+            raise FitError(f"predicting failed with {type(error).__name__}: {error}") from error
+
+    return rows.once(("outputs", id(model)), predict)[1]
+
+
+def columns_read(estimators: Any) -> list[str] | None:
+    """The raw columns that some models need, or None if one of them takes whatever it is given."""
+    columns = [estimator.reads() if hasattr(estimator, "reads") else None for estimator in estimators]
+    return None if None in columns else list(dict.fromkeys(name for names in columns for name in names or ()))
+
+
+def with_params(estimator: Any, params: Mapping[str, Any]) -> Any:
+    """A copy with other parameters. For a prepared model they are those of the estimator inside."""
+    if isinstance(estimator, Prepared):
+        changed = copy.copy(estimator)
+        changed.estimator = with_params(estimator.estimator, params)
+        return changed
+    return clone(estimator).set_params(**params)

@@ -1,0 +1,97 @@
+"""A fit as a value, and what comes of it."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from specc.fitting.rows import Rows
+from specc.scoring.outputs import Outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """With `held` rows it gives their outputs; without, the fitted model."""
+
+    estimator: Any
+    rows: Rows
+    held: Rows | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    outputs: Any = None
+    model: Any = None
+    seconds: float = 0.0
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+
+class Traits(NamedTuple):
+    """What a single model tells the scheduler, through an optional method `traits()`."""
+
+    columns: Sequence[str] | None = None
+    """The columns that it reads; None for all."""
+    groups: bool = False
+    """Whether it splits rows inside, and so needs their groups."""
+    seconds_per_cell: float = 1e-6
+    """A rough cost. It orders the queue and has no effect on results."""
+    family: Hashable | None = None
+    """Fits of one family on the same rows go to `fit_together`, which gives what each gives alone."""
+
+
+def traits_of(estimator: Any) -> Traits:
+    if hasattr(estimator, "traits"):
+        return estimator.traits()
+    columns = estimator.reads() if hasattr(estimator, "reads") else None
+    return Traits(columns, groups=has_fit_parameter(estimator, "groups"))
+
+
+def checked_outputs(predicted: Any) -> Outputs:
+    values = np.asarray(predicted, dtype=np.float64)
+    if not np.isfinite(values).all():
+        raise ValueError("some of its predictions are not finite numbers")
+    return Outputs(values)
+
+
+def perform(fits: Sequence[Fit]) -> list[Outcome | Failure]:
+    """Does one fit, or several of one family, here and now."""
+    started = perf_counter()
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore")
+            for category in (UserWarning, FutureWarning):
+                warnings.simplefilter("always", category)
+            together = getattr(fits[0].estimator, "fit_together", _one_by_one)
+            outcomes = together(fits)
+    except MemoryError:
+        # That is the machine's doing, so it must not decide which candidate wins.
+        raise
+    except Exception as error:
+        if len(fits) > 1:
+            return [outcome for fit in fits for outcome in perform([fit])]
+        return [Failure(f"{type(error).__name__}: {error}")]
+    seconds = (perf_counter() - started) / len(fits)
+    messages = tuple(dict.fromkeys(str(warning.message).strip() for warning in caught))
+    return [replace(outcome, seconds=seconds, warnings=messages) for outcome in outcomes]
+
+
+def _one_by_one(fits: Sequence[Fit]) -> list[Outcome]:
+    outcomes = []
+    for fit in fits:
+        groups = {} if fit.rows.groups is None else {"groups": fit.rows.groups}
+        model = clone(fit.estimator)
+        model.fit(fit.rows.X, fit.rows.y, **groups)
+        outcomes.append(
+            Outcome(checked_outputs(model.predict(fit.held.X))) if fit.held else Outcome(model=model)
+        )
+    return outcomes

@@ -1,0 +1,117 @@
+"""Rows to learn from or to predict: a cheap view of one table."""
+
+import hashlib
+import pickle
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from sklearn.utils import _safe_indexing, check_consistent_length
+
+T = TypeVar("T")
+
+
+class Rows:
+    """X, y and groups. Values are copied only when asked for, and what is made from them is shared."""
+
+    def __init__(self, X: Any, y: Any = None, groups: Any = None, index: np.ndarray | None = None) -> None:
+        self._X = X if hasattr(X, "shape") else np.asarray(X)
+        self._y = None if y is None else np.asarray(y)
+        self._groups = None if groups is None else np.asarray(groups)
+        self._index = index
+        self._made: dict[Hashable, Future[Any]] = {}
+        self._lock = threading.Lock()
+
+    @classmethod
+    def checked(cls, X: Any, y: Any, groups: Any) -> "Rows":
+        check_consistent_length(X, y, groups)
+        return cls(X, y, groups)
+
+    def __len__(self) -> int:
+        return self._X.shape[0] if self._index is None else len(self._index)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, (self.X, self.y, self.groups, self.digest)
+
+    @property
+    def X(self) -> Any:
+        if self._index is None:
+            return self._X
+        return (
+            self._X[self._index]
+            if isinstance(self._X, pl.DataFrame)
+            else _safe_indexing(self._X, self._index)
+        )
+
+    @property
+    def y(self) -> Any:
+        return self._y if self._y is None or self._index is None else self._y[self._index]
+
+    @property
+    def groups(self) -> Any:
+        return self._groups if self._groups is None or self._index is None else self._groups[self._index]
+
+    @property
+    def width(self) -> int:
+        return self._X.shape[1]
+
+    def take(self, index: np.ndarray) -> "Rows":
+        return Rows(self._X, self._y, self._groups, index if self._index is None else self._index[index])
+
+    def narrowed(self, columns: Sequence[str] | None, *, target: bool = True, groups: bool = True) -> "Rows":
+        """Only what a model reads, so that nothing else can reach it or change its key."""
+
+        def narrow() -> Rows:
+            X = self._X
+            if columns and isinstance(X, pl.DataFrame):
+                X = pl.DataFrame([X.get_column(name) for name in columns])
+            return Rows(X, self._y if target else None, self._groups if groups else None, self._index)
+
+        return self.once(("narrowed", columns and tuple(columns), target, groups), narrow)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """`make()`, called by the first thread that asks for `key`; the others wait for its result."""
+        with self._lock:
+            first = key not in self._made
+            future = self._made.setdefault(key, Future())
+        if first:
+            try:
+                future.set_result(make())
+            except BaseException as error:
+                future.set_exception(error)
+        return future.result()
+
+    @property
+    def digest(self) -> str:
+        """A checksum of the values. How they are stored, and what the groups are called, play no part."""
+        return self.once("digest", self._digest)
+
+    def _digest(self) -> str:
+        digest = hashlib.sha256(str(len(self)).encode())
+        if isinstance(self._X, pl.DataFrame):
+            for column in self._X:
+                digest.update(repr((column.name, column.dtype.is_numeric() or str(column.dtype))).encode())
+                digest.update(_column_bytes(column if self._index is None else column.gather(self._index)))
+        else:
+            digest.update(pickle.dumps(self.X))
+        digest.update(pickle.dumps(self.y))
+        if self._groups is not None:
+            _, first, inverse = np.unique(self.groups, return_index=True, return_inverse=True)
+            digest.update(first[inverse].tobytes())
+        return digest.hexdigest()
+
+
+def _column_bytes(column: pl.Series) -> bytes:
+    if column.dtype.is_numeric():
+        return column.cast(pl.Float64).fill_null(np.nan).to_numpy().tobytes()
+    text = column.cast(pl.String)
+    return _column_bytes(text.str.len_bytes()) + text.str.join("").item().encode()
+
+
+def _arrived(X: Any, y: Any, groups: Any, digest: str) -> Rows:
+    rows = Rows(X, y, groups)
+    rows.once("digest", lambda: digest)
+    return rows

@@ -1,0 +1,167 @@
+"""`fit_many`, and the session that shares its fits through a cache and a pool."""
+
+import heapq
+import itertools
+import pickle
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Self
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from specc.errors import RunError
+from specc.fitting.cache import FitCache
+from specc.fitting.fit import Failure, Fit, Outcome, perform
+from specc.fitting.jobs import Job, plan_jobs
+from specc.fitting.pool import Pool
+from specc.fitting.threads import start
+
+_current: ContextVar["Session | None"] = ContextVar("session", default=None)
+_LEAST_SECONDS = 0.03
+"""Shorter jobs travel to a worker together."""
+
+Stored = bytes | memoryview | Failure
+
+
+def fit_many(fits: Sequence[Fit]) -> list[Outcome | Failure]:
+    """What comes of each fit of a single model. With no session open, they are done here, uncached."""
+    keys, jobs = plan_jobs(fits)
+    if session := _current.get():
+        results = session.results(jobs)
+    else:
+        results = {}
+        for job in jobs:
+            results.update(zip(job.fits, perform(list(job.fits.values())), strict=True))
+    return [results[key] for key in keys]
+
+
+class Session:
+    """While it is open, each distinct fit is done at most once, the longest first."""
+
+    def __init__(
+        self,
+        pool: Pool,
+        cache: FitCache,
+        fresh: bool = False,
+        on_progress: Callable[[int, int], None] = lambda done, needed: None,
+    ) -> None:
+        self._pool, self._cache, self._fresh, self._on_progress = pool, cache, fresh, on_progress
+        self._changed = threading.Condition()
+        self._queue: list[tuple[float, int, Job]] = []
+        self._arrivals = itertools.count()
+        self._pending: dict[str, Future[Stored]] = {}
+        self._needed: set[str] = set()
+        self._finished: set[str] = set()
+        self._failed: dict[str, Failure] = {}
+        self._stopped: BaseException | None = None
+        self.fits_cached = 0
+
+    @property
+    def fits(self) -> int:
+        return len(self._needed)
+
+    def __enter__(self) -> Self:
+        self._token = _current.set(self)
+        self._limits = threadpool_limits(1)
+        # Two feeders a worker, so that its next job is waiting while its last is being stored.
+        for _ in range(2 * self._pool.workers if self._pool.workers > 1 else 1):
+            start(self._feed)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop(RunError("The run was stopped."))
+        self._limits.restore_original_limits()
+        _current.reset(self._token)
+
+    def stop(self, reason: BaseException) -> None:
+        """Everyone who waits for a fit gets the first reason given."""
+        with self._changed:
+            self._stopped = self._stopped or reason
+            for future in self._pending.values():
+                future.set_exception(self._stopped)
+            self._pending.clear()
+            self._changed.notify_all()
+
+    def results(self, jobs: Sequence[Job]) -> dict[str, Outcome | Failure]:
+        futures: dict[str, Future[Stored]] = {}
+        queued = []
+        for job in jobs:
+            if missing := [key for key in job.fits if self._claim(key, futures)]:
+                queued.append(replace(job, fits={key: job.fits[key] for key in missing}))
+        with self._changed:
+            for job in queued:
+                heapq.heappush(self._queue, (-job.seconds, next(self._arrivals), job))
+            self._changed.notify_all()
+        stored = {key: future.result() for key, future in futures.items()}
+        return {
+            key: item if isinstance(item, Failure) else pickle.loads(item) for key, item in stored.items()
+        }
+
+    def _claim(self, key: str, futures: dict[str, Future[Stored]]) -> bool:
+        """Finds the fit's future, and says whether the caller must queue the fit."""
+        with self._changed:
+            if self._stopped:
+                raise self._stopped
+            if key in self._pending:
+                futures[key] = self._pending[key]
+                return False
+            futures[key] = self._pending[key] = Future()
+            first = key not in self._needed
+            self._needed.add(key)
+        found = self._failed.get(key) or (None if first and self._fresh else self._cache.get(key))
+        if found is None:
+            return True
+        self._finish(key, found, cached=first)
+        return False
+
+    def _finish(self, key: str, stored: Stored, cached: bool = False) -> None:
+        with self._changed:
+            if isinstance(stored, Failure):
+                self._failed[key] = stored
+            self._finished.add(key)
+            self.fits_cached += cached
+            if future := self._pending.pop(key, None):
+                future.set_result(stored)
+        self._on_progress(len(self._finished), len(self._needed))
+
+    def _feed(self) -> None:
+        try:
+            while jobs := self._next_jobs():
+                work = [list(job.fits.values()) for job in jobs]
+                if self._pool.workers > 1:
+                    results = self._pool.call(_perform_pickled, cloudpickle.dumps(work))
+                else:
+                    results = _perform_all(work)
+                for key, stored in zip((key for job in jobs for key in job.fits), results, strict=True):
+                    if not isinstance(stored, Failure):
+                        self._cache.put(key, stored)
+                    self._finish(key, stored)
+        except MemoryError:
+            self.stop(RunError("A fit ran out of memory. Finished fits are cached: try fewer --workers."))
+        except BaseException as error:
+            self.stop(error)
+
+    def _next_jobs(self) -> list[Job]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue or self._stopped)
+            jobs: list[Job] = []
+            most = max(1, min(8, len(self._queue) // self._pool.workers))
+            while self._queue and not self._stopped and len(jobs) < most:
+                jobs.append(heapq.heappop(self._queue)[2])
+                if sum(job.seconds for job in jobs) >= _LEAST_SECONDS:
+                    break
+            return jobs
+
+
+def _perform_all(work: Sequence[Sequence[Fit]]) -> list[bytes | Failure]:
+    results = [result for fits in work for result in perform(fits)]
+    return [result if isinstance(result, Failure) else cloudpickle.dumps(result) for result in results]
+
+
+def _perform_pickled(work: bytes) -> list[bytes | Failure]:
+    """The work comes from cloudpickle, which can send a user's class by value."""
+    return _perform_all(pickle.loads(work))

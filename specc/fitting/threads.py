@@ -1,0 +1,54 @@
+"""Threads that wait on fits. They hold the plain sequential code of searches and combiners."""
+
+import contextvars
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def start(work: Callable[[], R]) -> Future[R]:
+    """Runs `work` in a thread that sees the caller's session, and that cannot delay the process's exit."""
+    future: Future[R] = Future()
+
+    def run() -> None:
+        try:
+            # OpenMP keeps its limit per thread.
+            _openmp().limit(limits=1)
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return future
+
+
+def side_by_side(function: Callable[[T], R], items: Iterable[T], at_once: int = 64) -> list[R]:
+    """`function` of each item, in order. After a failure no further item is begun."""
+    slots = threading.Semaphore(at_once)
+    failures: list[BaseException] = []
+    futures = []
+
+    def finished(future: Future[R]) -> None:
+        if error := future.exception():
+            failures.append(error)
+        slots.release()
+
+    for item in items:
+        slots.acquire()
+        if failures:
+            break
+        futures.append(start(lambda item=item: function(item)))  # type: ignore[misc]
+        futures[-1].add_done_callback(finished)
+    return [future.result() for future in futures]
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")

@@ -1,0 +1,68 @@
+"""Python modules that lie in a folder of the user's, not in an installed package."""
+
+import ast
+import importlib
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import ModuleType
+
+
+def local_files(folder: Path, module: str) -> list[Path]:
+    """The files of a module or package in `folder`, and of all that it imports from there."""
+    found: set[Path] = set()
+    wanted, seen = [module], set()
+    while wanted:
+        name = wanted.pop().partition(".")[0]
+        if name in seen:
+            continue
+        seen.add(name)
+        single = folder / f"{name}.py"
+        for file in [single] if single.is_file() else (folder / name).rglob("*.py"):
+            found.add(file)
+            wanted += _imports(file)
+    return sorted(found)
+
+
+def _imports(file: Path) -> Iterator[str]:
+    with suppress(SyntaxError):  # Importing the module reports it.
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module
+
+
+def modules_from(folder: Path) -> dict[str, ModuleType]:
+    """The imported modules whose files lie in `folder`."""
+    start = str(folder / "_")[:-1]
+    loaded = list(sys.modules.items())
+    return {
+        name: module
+        for name, module in loaded
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(start)
+    }
+
+
+@contextmanager
+def importing_from(folder: Path) -> Iterator[None]:
+    """Imports find this folder's modules first, and forget them afterwards: every study has a `study`."""
+    names = {path.stem for path in folder.iterdir() if path.suffix == ".py" or path.is_dir()}
+
+    def set_aside() -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in names}
+
+    # Python trusts old bytecode when an edit keeps a file's size and second.
+    for bytecode in list(folder.rglob("__pycache__")):
+        shutil.rmtree(bytecode, ignore_errors=True)
+    others = set_aside()
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        set_aside()
+        sys.modules.update(others)

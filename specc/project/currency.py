@@ -1,0 +1,37 @@
+"""Whether a study's newest run is what running it now would give. Imports nothing heavy."""
+
+from pathlib import Path
+
+from specc.checksums import checksum, file_checksum
+from specc.environment import environment
+from specc.errors import UserError
+from specc.manifest import Manifest, code_checksum, code_checksums, code_in
+from specc.project.building import generated_folder
+from specc.spec.loading import LoadedSpec
+from specc.warehouse.stored import StoredRun, newest_whole
+
+
+def current_run(loaded: LoadedSpec, project: Path, force: bool) -> StoredRun | None:
+    run = newest_whole(project / "warehouse", loaded.spec.study)
+    if (
+        run is None
+        or (force and run.edited)
+        or (run.spec_hash, run.environment) != (loaded.spec_hash, environment())
+    ):
+        return None
+    folder, base = generated_folder(loaded, project), loaded.path.parent
+    try:
+        manifest = Manifest.read(folder)
+        same = (
+            run.code_hash == checksum(code_checksums(code_in(folder)))
+            and all(
+                code_checksum((base / name).read_bytes()) == manifest.files[name] for name in manifest.modules
+            )
+            # What lies behind an address is pinned by the spec.
+            and all(
+                "://" in name or file_checksum(base / name) == digest for name, digest in run.inputs.items()
+            )
+        )
+    except (OSError, UserError):
+        return None
+    return run if same else None

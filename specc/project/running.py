@@ -1,0 +1,67 @@
+"""Running specs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from specc.catalogue.kinds import KINDS
+from specc.errors import UserError
+from specc.project.building import build, check, generated
+from specc.project.currency import current_run
+from specc.project.results import Run
+from specc.spec.loading import LoadedSpec, load
+
+
+def run(
+    spec: str | Path,
+    *,
+    project: str | Path = ".",
+    workers: int | None = None,
+    fresh: bool = False,
+    force: bool = False,
+) -> Run:
+    """Checks, compiles, trains and stores a study, unless its newest run is up to date.
+
+    `fresh` trains in any case and ignores the cache; `force` overwrites edited generated code.
+    """
+    (only,) = run_all([spec], Path(project), workers, fresh, force)
+    return only
+
+
+def run_all(
+    specs: Sequence[str | Path], project: Path, workers: int | None, fresh: bool, force: bool
+) -> Iterator[Run]:
+    """Each study's run as it finishes. All specs are checked before the first is trained."""
+    if workers is not None and workers < 1:
+        raise UserError(f"The number of workers must be at least 1, not {workers}.")
+    studies = [load(Path(spec)) for spec in specs]
+    current = [None if fresh else current_run(loaded, project, force) for loaded in studies]
+    due = [loaded for loaded, stored in zip(studies, current, strict=True) if stored is None]
+    with ExitStack() as stack:
+        if due:
+            from specc.fitting.pool import Pool
+
+            pool = stack.enter_context(Pool(workers, _libraries(due)))
+            for loaded in due[1:]:
+                check(loaded.path)
+        for loaded, stored in zip(studies, current, strict=True):
+            if stored is not None:
+                yield Run(**vars(stored), trained=False)
+                continue
+            from specc.study.storing import run_study
+
+            with generated(loaded, build(loaded, project, force)) as program:
+                stored = run_study(
+                    program.study, program.models, pool, project / "warehouse", whole=True, fresh=fresh
+                )
+            yield Run(**vars(stored), trained=True)
+
+
+def _libraries(studies: Sequence[LoadedSpec]) -> list[str]:
+    """What workers will need, for them to import while this process compiles."""
+    kinds = {model.kind for loaded in studies for model in loaded.spec.models.values()} & KINDS.keys()
+    return [
+        "specc.fitting.session.Session",
+        "specc.estimators.prepared.Prepared",
+        *sorted(KINDS[kind].regressor for kind in kinds),
+    ]

@@ -1,0 +1,1 @@
+"""Metrics, folds and test splits, as functions on arrays."""

@@ -1,0 +1,96 @@
+"""Dealing whole groups of rows into parts. The result depends on the rows' order and the seed alone."""
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import ShuffleSplit
+
+MOST_STRATA = 10
+"""A number column with more distinct values is stratified by its deciles."""
+
+
+def numbered(values: np.ndarray) -> np.ndarray:
+    """Each value's rank by first appearance, so that what a group is called cannot matter."""
+    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def strata_of(column: pl.Series) -> np.ndarray:
+    ranks = column.rank("min").fill_null(0).to_numpy().astype(np.int64)
+    if column.dtype.is_numeric() and column.n_unique() > MOST_STRATA:
+        ranks = ranks * MOST_STRATA // (len(ranks) + 1)
+    return numbered(ranks)
+
+
+def deal_folds(groups: np.ndarray, strata: np.ndarray | None, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. Folds are as equal in size, and in each stratum, as the groups allow."""
+    random = np.random.RandomState(seed)
+    groups = numbered(groups)
+    counts = _counts(groups, strata)
+    sizes = counts.sum(axis=1)
+    weights = 1.0 / counts.sum(axis=0) ** 2
+    filled = np.zeros((folds, counts.shape[1]))
+    fold_of = np.empty(len(counts), dtype=np.int64)
+    # Large groups go first so that small ones can even things out; the jitter lets seeds differ.
+    order = np.argsort(-sizes * random.uniform(0.75, 1.25, len(sizes)), kind="stable")
+    for group in order[sizes[order] > 1]:
+        crowding = (filled * (counts[group] * weights)).sum(axis=1)
+        fold_of[group] = fold = np.lexsort((filled.sum(axis=1), crowding))[0]
+        filled[fold] += counts[group]
+    lone = order[sizes[order] == 1]
+    for stratum in range(counts.shape[1]):
+        members = lone[counts[lone, stratum] == 1]
+        level = filled[:, stratum] + filled.sum(axis=1) / (len(groups) + 1)
+        depth = len(members) // folds + int(np.ptp(level)) + 2
+        places = np.argsort((level[:, None] + np.arange(depth)).ravel(), kind="stable")[: len(members)]
+        fold_of[members] = places // depth
+        filled[:, stratum] += np.bincount(fold_of[members], minlength=folds)
+    return fold_of[groups]
+
+
+def hold_share(groups: np.ndarray, strata: np.ndarray | None, share: float, seed: int) -> np.ndarray:
+    """Marks whole groups that make up about `share` of the rows, and of each stratum."""
+    groups = numbered(groups)
+    counts = _counts(groups, strata)
+    held = np.zeros(len(counts), dtype=bool)
+    if strata is None and len(counts) == len(groups):
+        # The very rows that train_test_split holds out, so that a published split can be repeated.
+        size = min(int(np.ceil(share * len(groups))), len(groups) - 1)
+        held[next(ShuffleSplit(1, test_size=size, random_state=seed).split(groups))[1]] = True
+        return held
+    wanted = share * counts.sum(axis=0)
+    order = np.random.RandomState(seed).permutation(len(counts))
+    for group in order[:-1]:
+        if (counts[group] * (2 * wanted - counts[group])).sum() > 0:
+            held[group] = True
+            wanted -= counts[group]
+            if wanted.max() <= 0.5:
+                break
+    if not held.any():
+        held[order[np.argmin(counts.sum(axis=1)[order])]] = True
+    return held[groups]
+
+
+def time_blocks(groups: np.ndarray, times: pl.Series, cuts: np.ndarray) -> np.ndarray:
+    """Each row's block of time, the blocks ending near the shares `cuts`. A group dates from its last row."""
+    groups = numbered(groups)
+    latest = np.zeros(groups.max() + 1, dtype=np.int64)
+    np.maximum.at(latest, groups, times.rank("dense").to_numpy())
+    _, moments, rows = np.unique(latest[groups], return_inverse=True, return_counts=True)
+    if len(rows) <= len(cuts):
+        raise ValueError(
+            f"`{times.name}` has {len(rows)} distinct values here, and {len(cuts) + 1} are needed "
+            "to go forward in time. Use fewer folds."
+        )
+    passed = np.cumsum(rows) / len(groups)
+    ends = [-1]
+    for position, cut in enumerate(cuts):
+        nearest = int(np.argmin(np.abs(passed - cut)))
+        ends.append(min(max(nearest, ends[-1] + 1), len(rows) - 1 - (len(cuts) - position)))
+    return np.searchsorted(ends[1:], moments)
+
+
+def _counts(groups: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
+    """Rows by group and stratum."""
+    strata = np.zeros_like(groups) if strata is None else strata
+    shape = (groups.max() + 1, strata.max() + 1)
+    return np.bincount(groups * shape[1] + strata, minlength=shape[0] * shape[1]).reshape(shape)

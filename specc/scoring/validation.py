@@ -1,0 +1,46 @@
+"""The validation folds of a training part, and the metric that decides on them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from specc.scoring.dealing import deal_folds, strata_of, time_blocks
+from specc.scoring.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Pure: the same rows give the same folds. It also serves as a scikit-learn `cv`.
+
+    `stratify` and `order` name columns of X. With `order`, each fold trains on earlier rows only.
+    """
+
+    folds: int = 5
+    metric: str = "rmse"
+    seed: int = 0
+    stratify: str | None = None
+    order: str | None = None
+
+    @property
+    def scorer(self) -> Scorer:
+        return Scorer("regression", self.metric)
+
+    def reads(self) -> list[str]:
+        return [column for column in (self.stratify, self.order) if column]
+
+    def split(self, X: Any, y: Any, groups: Any = None) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The positions of each fold's training rows and of its held rows."""
+        groups = np.arange(len(y)) if groups is None else np.asarray(groups)
+        if self.order:
+            blocks = time_blocks(groups, X[self.order], np.arange(1, self.folds + 1) / (self.folds + 1))
+            return [(np.flatnonzero(blocks <= k), np.flatnonzero(blocks == k + 1)) for k in range(self.folds)]
+        if (found := len(np.unique(groups))) < self.folds:
+            unit = "rows" if found == len(groups) else "groups"
+            raise ValueError(f"{self.folds} folds need at least {self.folds} {unit}, and there are {found}.")
+        strata = strata_of(X[self.stratify]) if self.stratify else None
+        fold_of = deal_folds(groups, strata, self.folds, self.seed)
+        return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(self.folds)]
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.folds

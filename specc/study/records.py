@@ -1,0 +1,67 @@
+"""The tables that record what was done, row by row: splits, models, trials and predictions."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from specc.scoring.scorer import Scored
+from specc.study.describing import as_json
+from specc.study.results import Result
+from specc.study.setup import Setup
+
+
+def frame(rows: Sequence[tuple[object, ...]], columns: str) -> pl.DataFrame:
+    return pl.DataFrame(rows, schema=columns.split(), orient="row", infer_schema_length=None)
+
+
+def splits(setup: Setup) -> pl.DataFrame:
+    def frames() -> Iterator[pl.DataFrame]:
+        for part in setup.parts:
+            fold = np.full(len(setup.rows), -1)
+            for number, held in enumerate(part.folds):
+                fold[held] = number
+            for name, at in (("train", part.train), ("test", part.test)):
+                yield pl.DataFrame(
+                    {"row_id": setup.table.row_ids.gather(at), "group_id": setup.groups.names.gather(at)}
+                ).with_columns(
+                    split=pl.lit(part.number),
+                    part=pl.lit(name),
+                    fold=pl.Series(fold[at]) if name == "train" else pl.lit(None, pl.Int64),
+                )
+
+    return pl.concat(frames())
+
+
+def models(results: Sequence[Result]) -> pl.DataFrame:
+    rows = [
+        (r.model, r.part.number, d.kind, as_json(d.params), d.features, as_json(d.details), r.seconds)
+        for r in results
+        for d in [r.description]
+    ]
+    return frame(rows, "model split kind params features details seconds")
+
+
+def trials(results: Sequence[Result], metric: str) -> pl.DataFrame:
+    rows = [
+        (r.model, r.part.number, t.stage, t.number, as_json(t.params), fold, metric, value, t.chosen, error)
+        for r in results
+        for t in r.trials
+        for fold, (value, error) in enumerate(zip(t.values, t.errors, strict=True))
+    ]
+    return frame(rows, "model split stage trial params fold metric value chosen error")
+
+
+def predictions(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
+    def frames() -> Iterator[pl.DataFrame]:
+        for result in results:
+            for part, portions in result.scored.items():
+                actual, outputs = Scored.pooled(portions)
+                ids = setup.table.row_ids.gather(result.positions(part))
+                yield pl.DataFrame(
+                    {"row_id": ids, "actual": actual, "predicted": outputs.predicted}
+                ).with_columns(
+                    model=pl.lit(result.model), split=pl.lit(result.part.number), part=pl.lit(part)
+                )
+
+    return pl.concat(frames())

@@ -1,0 +1,83 @@
+"""Training every model on one split, and keeping only what the warehouse stores of each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from specc.errors import RunError
+from specc.estimators.training import FitError, Trained, Trial, outputs_of, train
+from specc.fitting.session import Session
+from specc.fitting.threads import side_by_side
+from specc.scoring.contest import Contest
+from specc.scoring.scorer import Scored
+from specc.study.describing import Description, describe
+from specc.study.setup import Part, Setup
+
+SELECTED = "selected"
+UNTUNED = "[untuned]"
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One model in one split."""
+
+    model: str
+    part: Part
+    description: Description
+    seconds: float
+    scored: Mapping[str, Sequence[Scored]]
+    """`train` and `test` have one item each, and `validation` one per fold."""
+    ranked: bool
+    trials: Sequence[Trial] = ()
+    warnings: Sequence[str] = ()
+
+    def positions(self, part: str) -> np.ndarray:
+        """Where in the table the rows of `scored[part]`, pooled, lie."""
+        return np.concatenate(self.part.folds) if part == "validation" else getattr(self.part, part)
+
+
+def train_split(setup: Setup, models: Mapping[str, Any], session: Session, part: Part) -> list[Result]:
+    rows, test = setup.rows.take(part.train), setup.rows.take(part.test)
+    y = setup.rows.y
+
+    def result(name: str, trained: Trained) -> Result:
+        scored = {
+            "train": [Scored(rows.y, outputs_of(trained.model, rows))],
+            "validation": [Scored(y[at], out) for at, out in zip(part.folds, trained.held_out, strict=True)],
+            "test": [Scored(test.y, outputs_of(trained.model, test))],
+        }
+        ranked = not name.endswith(UNTUNED)
+        about = describe(trained.model)
+        return Result(name, part, about, trained.seconds, scored, ranked, trained.trials, trained.warnings)
+
+    def run(name: str) -> Result:
+        try:
+            return result(name, train(models[name], rows, setup.study.validation))
+        except FitError as error:
+            failure = RunError(
+                f"The model `{name}`, in split {part.number}: {error}. Finished fits stay cached."
+            )
+            session.stop(failure)
+            raise failure from error
+
+    results = side_by_side(run, models)
+    return results + _selected(setup, results)
+
+
+def _selected(setup: Setup, results: Sequence[Result]) -> list[Result]:
+    """The best by validation. Ties go by name, so that the order of a spec's models changes nothing."""
+    entrants = sorted((result for result in results if result.ranked), key=lambda result: result.model)
+    if len(entrants) < 2:
+        return []
+    actual = [fold.actual for fold in entrants[0].scored["validation"]]
+    outputs = [[fold.outputs for fold in result.scored["validation"]] for result in entrants]
+    contest = Contest(setup.study.validation.scorer, actual, outputs)
+    winner = entrants[contest.ranking()[0]]
+    validation = [Scored(*fold) for fold in zip(actual, contest.held_out(), strict=True)]
+    description = replace(winner.description, kind=SELECTED, details={"model": winner.model})
+    seconds = sum(result.seconds for result in entrants)
+    return [
+        Result(SELECTED, winner.part, description, seconds, {**winner.scored, "validation": validation}, True)
+    ]

@@ -1,0 +1,129 @@
+"""The ways to choose test rows. Each gives one mask per split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from specc.data.engine import evaluate
+from specc.data.ingest import Table
+from specc.errors import SettingError, UserError
+from specc.scoring.dealing import hold_share, strata_of, time_blocks
+from specc.scoring.validation import Validation
+from specc.study.grouping import Groups, first_equal_row
+
+Masks = list[tuple[np.ndarray, np.ndarray]]
+"""For each split, which rows train and which test."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """One test part: whole groups at random or, in a study ordered in time, the latest."""
+
+    share: float
+
+    def masks(self, frame: pl.DataFrame, groups: np.ndarray, like: Validation) -> Masks:
+        if len(np.unique(groups)) < 2:
+            raise ValueError("All rows are in one group, so none can be held out.")
+        if like.order:
+            test = time_blocks(groups, frame.get_column(like.order), np.array([1 - self.share])) == 1
+        else:
+            strata = strata_of(frame.get_column(like.stratify)) if like.stratify else None
+            test = hold_share(groups, strata, self.share, like.seed)
+        return [(~test, test)]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Nested cross-validation."""
+
+    folds: int = 5
+    repeats: int = 1
+
+    def masks(self, frame: pl.DataFrame, groups: np.ndarray, like: Validation) -> Masks:
+        if like.order and self.repeats > 1:
+            raise ValueError(
+                "Folds that run forward in time are the same each time, so `repeats` has no effect."
+            )
+        seeds = [like.seed, *np.random.RandomState(like.seed).randint(2**31, size=self.repeats - 1).tolist()]
+        rows = np.arange(frame.height)
+        return [
+            (np.isin(rows, train), np.isin(rows, test))
+            for seed in seeds
+            for train, test in Validation(self.folds, like.metric, seed, like.stratify, like.order).split(
+                frame, rows, groups
+            )
+        ]
+
+
+@dataclass(frozen=True)
+class Where:
+    """One test part: the rows for which an expression is true."""
+
+    condition: str
+
+    def masks(self, frame: pl.DataFrame, groups: np.ndarray, like: Validation) -> Masks:
+        verdicts = evaluate(self.condition, frame)
+        if verdicts.dtype != pl.Boolean:
+            raise ValueError(f"`{self.condition}` must be true or false for each row.")
+        if unknown := verdicts.null_count():
+            raise ValueError(
+                f"`{self.condition}` is unknown for {unknown} rows. Filter them out, or use `coalesce`."
+            )
+        test = verdicts.to_numpy()
+        if test.all() or not test.any():
+            raise ValueError(f"`{self.condition}` is true for {'every' if test.any() else 'no'} row.")
+        return [(~test, test)]
+
+
+@dataclass(frozen=True)
+class EachValue:
+    """One test part per value of a column, in order of first appearance."""
+
+    column: str
+
+    def masks(self, frame: pl.DataFrame, groups: np.ndarray, like: Validation) -> Masks:
+        column = frame.get_column(self.column)
+        if missing := column.null_count():
+            raise ValueError(
+                f"`{self.column}` is missing in {missing} rows. Filter them out, or derive a value."
+            )
+        if column.n_unique() < 2:
+            raise ValueError(
+                f"`{self.column}` has one value only, so leaving it out leaves nothing to train on."
+            )
+        codes = first_equal_row([column])
+        return [(codes != code, codes == code) for code in np.unique(codes)]
+
+
+@dataclass(frozen=True)
+class Split:
+    """With `group` None, rows that are equal in target and features stay together; with [], none do."""
+
+    test: Share | Folds | Where | EachValue
+    group: Sequence[str] | None = None
+
+    def parts(self, table: Table, groups: Groups, like: Validation) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The positions of each split's training rows and test rows. Seed, strata and order follow `like`."""
+        try:
+            masks = self.test.masks(table.frame, groups.codes, like)
+        except (ValueError, UserError) as error:
+            raise SettingError(("split", "test"), str(error)) from error
+        for train, test in masks:
+            if len(shared := np.intersect1d(groups.codes[train], groups.codes[test])):
+                raise SettingError(("split", "test"), _straddling(table, groups, shared))
+        return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks]
+
+
+def _straddling(table: Table, groups: Groups, shared: np.ndarray) -> str:
+    rows = ", ".join(table.row_ids.filter(groups.codes == shared[0]).head(6))
+    if groups.declared:
+        return (
+            f"{len(shared)} groups lie on both sides, such as `{groups.names[int(shared[0])]}` "
+            f"(row_id {rows}). Choose test rows that keep each group whole."
+        )
+    return (
+        f"{len(shared)} test rows equal a training row in target and features, such as row_id {rows}. "
+        "Remove the copies or, if they are separate observations, set `group: none`."
+    )

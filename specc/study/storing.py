@@ -1,0 +1,134 @@
+"""A whole run: set up, train every split, and publish one folder."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import cloudpickle
+import polars as pl
+
+from specc.checksums import checksum, file_checksum
+from specc.environment import cache_folder, environment
+from specc.fitting.cache import FitCache
+from specc.fitting.pool import Pool
+from specc.fitting.session import Session
+from specc.fitting.threads import side_by_side
+from specc.local_modules import modules_from
+from specc.manifest import MANIFEST, Manifest, code_checksums, code_in
+from specc.notes import Note
+from specc.study import records
+from specc.study.results import Result, train_split
+from specc.study.scoreboard import scoreboard
+from specc.study.setup import Setup, set_up
+from specc.study.slices import slice_metrics
+from specc.study.study import Study
+from specc.terminal.progress import fit_progress, print_notes
+from specc.warehouse.publishing import RunRecord, publish
+from specc.warehouse.stored import StoredRun
+
+
+def run_study(
+    study: Study, models: Mapping[str, Any], pool: Pool, warehouse: Path, *, whole: bool, fresh: bool = False
+) -> StoredRun:
+    started = datetime.now(UTC)
+    manifest, code = Manifest.read(study.folder), code_in(study.folder)
+    setup = set_up(study, models)
+    print_notes(setup.notes)
+    with _copies(setup.table.inputs) as inputs:
+        with (
+            _sent_by_value(study.folder),
+            fit_progress(study.name) as on_progress,
+            Session(pool, FitCache(cache_folder() / "fits"), fresh, on_progress) as session,
+        ):
+            # A few splits at a time keep the workers busy, and bound the fitted models held in memory.
+            splits = side_by_side(partial(train_split, setup, models, session), setup.parts, pool.workers + 1)
+        tables, notes = _tables(setup, [result for split in splits for result in split])
+        print_notes(notes)
+        checksums = code_checksums(code)
+        record = RunRecord(
+            study=study.name,
+            started_at=started,
+            seconds=(datetime.now(UTC) - started).total_seconds(),
+            task=study.task,
+            metric=study.metrics[0],
+            partial=not whole,
+            edited=checksums != manifest.files,
+            fits=session.fits,
+            fits_cached=session.fits_cached,
+            spec_hash=manifest.spec_hash,
+            data_hash=checksum([file_checksum(file) for file in inputs.values()]),
+            code_hash=checksum(checksums),
+            environment=environment(),
+            about={
+                "description": study.description,
+                "target": study.target,
+                "features": list(study.features),
+                "metrics": list(study.metrics),
+                "units": setup.table.units,
+            },
+            tables=tables | {"notes": records.frame([*setup.notes, *notes], "kind subject message")},
+            dataset=setup.table.frame,
+            row_ids=setup.table.row_ids,
+            spec={PurePosixPath(manifest.spec).name: manifest.spec_text.encode()},
+            code=code | {MANIFEST: manifest.content()},
+            inputs=inputs,
+        )
+        return publish(warehouse, record)
+
+
+def _tables(setup: Setup, results: Sequence[Result]) -> tuple[dict[str, pl.DataFrame], list[Note]]:
+    board = scoreboard(setup.study, results)
+    tables = {
+        "attrition": setup.table.attrition,
+        "dropped": setup.table.dropped,
+        "splits": records.splits(setup),
+        "models": records.models(results),
+        "trials": records.trials(results, setup.study.validation.metric),
+        "predictions": records.predictions(setup, results),
+        "metrics": board.metrics,
+        "leaderboard": board.leaderboard,
+        "slice_metrics": slice_metrics(setup, results),
+    }
+    return tables, [*_fit_notes(results), *board.notes]
+
+
+def _fit_notes(results: Sequence[Result]) -> list[Note]:
+    """At most one note of each kind for a model, however many splits gave cause."""
+    notes: dict[tuple[str, str], str] = {}
+    for result in results:
+        for warning in result.warnings:
+            notes.setdefault(("fit_warning", result.model), f"Fitting `{result.model}` warned: {warning}")
+        for error in (error for trial in result.trials for error in trial.errors if error):
+            message = (
+                f"Some candidates of `{result.model}` failed and could not win; see `trials`. One: {error}"
+            )
+            notes.setdefault(("failed_trial", result.model), message)
+    return [Note(*key, message) for key, message in notes.items()]
+
+
+@contextmanager
+def _copies(inputs: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
+    """The input files as they are now, since the user may go on editing them during a long run."""
+    with TemporaryDirectory() as folder:
+        yield {
+            name: shutil.copyfile(file, Path(folder) / str(at))
+            for at, (name, file) in enumerate(inputs.items())
+        }
+
+
+@contextmanager
+def _sent_by_value(folder: Path) -> Iterator[None]:
+    """Workers cannot import the user's classes, so they get them whole."""
+    modules = [module for name, module in modules_from(folder).items() if not name.endswith("_main__")]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)

@@ -1,0 +1,50 @@
+"""A study as generated code states it."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from specc.catalogue.tasks import Task
+from specc.data.source import Source
+from specc.scoring.validation import Validation
+from specc.study.splitting import Split
+from specc.terminal.errors import exit_status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """All that the models of a study share. Making one reads nothing."""
+
+    file: str
+    """The module that makes it. `ingest.sql` and `manifest.json` lie beside that."""
+    name: str
+    description: str = ""
+    source: Source
+    target: str
+    task: Task = "regression"
+    features: Sequence[str]
+    split: Split
+    validation: Validation
+    metrics: Sequence[str]
+    slices: Mapping[str, Sequence[float] | Literal["each"]] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.file).resolve().parent
+
+    def run(self, models: Mapping[str, Any], *, whole: bool = False) -> None:
+        """The main program of a generated module: trains, stores and prints the leaderboard."""
+        # These modules take a Study, and importing a generated module need not pay for them.
+        from specc.fitting.pool import Pool
+        from specc.study.storing import run_study
+        from specc.terminal.tables import print_leaderboard
+
+        def main() -> None:
+            with Pool() as pool:
+                run = run_study(self, models, pool, self.folder.parent.parent / "warehouse", whole=whole)
+            print_leaderboard(run)
+
+        if status := exit_status(main):
+            sys.exit(status)
