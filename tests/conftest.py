@@ -6,6 +6,15 @@ import pytest
 from tests.projects import Project
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI provides all that any test needs, so a skip there is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     """No test reads or fills the user's cache, or another test's."""
@@ -23,7 +32,5 @@ def project(tmp_path):
 def public_data():
     """The folder of public tables. They may not be redistributed, so the repository holds none."""
     if not os.environ.get("SPECC_DATA"):
-        if os.environ.get("CI"):
-            pytest.fail("SPECC_DATA must be set in CI")
         pytest.skip("needs the public tables: set SPECC_DATA to the folder that holds them")
     return Path(os.environ["SPECC_DATA"]).resolve()

@@ -1,0 +1,53 @@
+"""Whole studies: `specc run` with a cold cache against a plain script, both on all cores.
+
+    python benchmarks/studies.py [NAME ...]
+
+Each plain script, in plain/, gets the rows and folds of specc's run, so that the two sets of scores can be
+compared. It prints each model's test score as JSON.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from sklearn.datasets import make_friedman1
+from timing import timed
+
+import specc
+
+HERE = Path(__file__).resolve().parent
+
+
+def spec_for(name, project):
+    if not (HERE / "specs" / f"{name}.yaml").exists():
+        return HERE.parent / "specs" / f"{name}.yaml"
+    if name == "tuned_trees":
+        X, y = make_friedman1(1500, n_features=8, noise=1.0, random_state=0)
+        pl.from_numpy(X).with_columns(y=y).write_csv(project / "simulated.csv")
+    (project / f"{name}.yaml").write_bytes((HERE / "specs" / f"{name}.yaml").read_bytes())
+    return project / f"{name}.yaml"
+
+
+def compare(name):
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(folder)
+        command = [sys.executable, "-m", "specc", "-C", project]
+        spec, cache = spec_for(name, project), str(project / "cache")
+        ours = timed(*command, "run", spec, SPECC_CACHE=cache)
+        again = timed(*command, "run", spec, SPECC_CACHE=cache)
+        query = timed(*command, "sql", "FROM latest.leaderboard")
+        run = specc.show(name, project=project)
+        print(f"{name}: specc {ours.seconds:.1f} s, {ours.megabytes:.0f} MB, {run.fits} fits", flush=True)
+        print(f"  unchanged {again.seconds:.2f} s, sql {query.seconds:.2f} s")
+        plain = timed(sys.executable, HERE / "plain" / f"{name}.py", run.folder)
+        print(f"  plain {plain.seconds:.1f} s, {plain.megabytes:.0f} MB: {plain.seconds / ours.seconds:.1f}x")
+        scores = dict(run.leaderboard.filter(metric=run.metric).select("model", "test").iter_rows())
+        for model, score in json.loads(plain.output).items():
+            print(f"  test {run.metric} of {model}: specc {scores[model]:.6g}, plain {score:.6g}", flush=True)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or sorted(path.stem for path in (HERE / "plain").glob("[!_]*.py")):
+        compare(name)
