@@ -5,7 +5,7 @@ from pathlib import Path
 
 from specc.compiler.classes import classes_of
 from specc.compiler.ingestion import Ingestion, ingestion_of
-from specc.compiler.inputs import input_problems, study_inputs
+from specc.compiler.inputs import input_problems, leak_problems, study_inputs
 from specc.compiler.mentions import mentions_in
 from specc.compiler.modules import Modules
 from specc.spec.loading import LoadedSpec
@@ -24,11 +24,13 @@ def compile_spec(loaded: LoadedSpec, project: Path) -> Compiled:
     spec, path = loaded.spec, loaded.path.resolve()
     mentions = mentions_in(spec)
     classes = classes_of(spec, path.parent)
+    problems = [*classes.problems, *leak_problems(spec, mentions)]
     ingestion = ingestion_of(spec, mentions, path.parent)
     if not isinstance(ingestion, Ingestion):
-        raise loaded.error([*classes.problems, *ingestion])
+        raise loaded.error([*problems, *ingestion])
     inputs = study_inputs(spec, mentions, ingestion.table.frame)
-    if problems := [*classes.problems, *input_problems(spec, mentions, ingestion.table.frame, inputs)]:
+    problems += input_problems(spec, ingestion.table.frame, inputs)
+    if problems:
         raise loaded.error(problems)
     origin = path.relative_to(project).as_posix() if path.is_relative_to(project) else path.name
     texts = {"ingest.sql": ingestion.sql} | Modules(spec, origin, ingestion.source, inputs, classes).files()

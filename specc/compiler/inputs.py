@@ -73,9 +73,8 @@ def _ingredients(name: str, made_of: Mapping[str, Iterable[str]]) -> set[str]:
     return found
 
 
-def input_problems(spec: Spec, mentions: Mentions, frame: pl.DataFrame, study: Inputs) -> Iterator[Problem]:
+def input_problems(spec: Spec, frame: pl.DataFrame, study: Inputs) -> Iterator[Problem]:
     target = spec.target.column
-    leaks = computed_from([target], mentions.made_of)
     if not frame.get_column(target).dtype.is_numeric():
         yield Problem(("target",), f"The target `{target}` must hold numbers.")
         return
@@ -84,20 +83,13 @@ def input_problems(spec: Spec, mentions: Mentions, frame: pl.DataFrame, study: I
     for name, edges in spec.slices.items():
         if edges != "each" and not frame.get_column(name).dtype.is_numeric():
             yield Problem(("slices", name), f"`{name}` holds no numbers to put in bins. Write `each`.")
-    yield from _leaks(study.features, leaks, target, lambda at: ("features", "columns", at))
     used = set(study.features)
     for model in models_of(spec):
         if model.entry.formula:
-            read = [name for name in parse(model.entry.formula).columns if name not in model.entry.constants]
-            yield from _leaks(read, leaks, target, lambda _, model=model: model.path("formula"))
             yield from _constant_problems(model, frame)
             continue
         inputs = model_inputs(study, model.entry)
         used.update(inputs.features)
-        if model.entry.features and model.entry.features.columns:
-            yield from _leaks(
-                inputs.features, leaks, target, lambda at, m=model: m.path("features", "columns", at)
-            )
         yield from _value_problems(model, inputs, frame, target)
     for at, name in enumerate(study.categorical):
         if name not in used:
@@ -109,11 +101,14 @@ def input_problems(spec: Spec, mentions: Mentions, frame: pl.DataFrame, study: I
             )
 
 
-def _leaks(names: Iterable[str], leaks: set[str], target: str, place: Any) -> Iterator[Problem]:
-    for at, name in enumerate(names):
+def leak_problems(spec: Spec, mentions: Mentions) -> Iterator[Problem]:
+    """Needs no table, so these are reported even where the table cannot be made."""
+    target = spec.target.column
+    leaks = computed_from([target], mentions.made_of)
+    for path, name in mentions.read_by_models:
         if name in leaks:
             what = "is the target" if name == target else f"is computed from the target `{target}`"
-            yield Problem(place(at), f"`{name}` {what}, so a model that reads it would be given the answer.")
+            yield Problem(path, f"`{name}` {what}, so a model that reads it would be given the answer.")
 
 
 def _constant_problems(model: Placed[Model], frame: pl.DataFrame) -> Iterator[Problem]:

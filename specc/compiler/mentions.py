@@ -19,6 +19,8 @@ class Mentions:
     made_of: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Each derived column's own inputs."""
     for_splitting: list[str] = field(default_factory=list)
+    read_by_models: list[tuple[KeyPath, str]] = field(default_factory=list)
+    """Listed features, and the columns of formulas."""
     problems: list[Problem] = field(default_factory=list)
 
     def add(self, path: KeyPath, *names: str | None) -> None:
@@ -55,11 +57,17 @@ def mentions_in(spec: Spec) -> Mentions:
         found.add(("slices", name), name)
     for within, name in _input_names(spec.features, spec.normalizations):
         found.add(within, name)
+        if within[:2] == ("features", "columns"):
+            found.read_by_models.append((within, name))
     for model in models_of(spec):
         for within, name in _input_names(model.entry.features, model.entry.normalizations):
             found.add(model.path(*within), name)
+            if within[:2] == ("features", "columns"):
+                found.read_by_models.append((model.path(*within), name))
         if model.entry.formula:
-            found.add_expression(model.path("formula"), model.entry.formula, model.entry.constants)
+            path = model.path("formula")
+            read = found.add_expression(path, model.entry.formula, model.entry.constants)
+            found.read_by_models += [(path, name) for name in read]
     return found
 
 

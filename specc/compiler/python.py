@@ -83,7 +83,7 @@ def _on_one_line(value: Any) -> str:
 
 
 def _is_name(text: str) -> bool:
-    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
+    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text) and text != "__debug__"
 
 
 class Imports:

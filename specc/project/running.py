@@ -35,6 +35,7 @@ def run_all(
     if workers is not None and workers < 1:
         raise UserError(f"The number of workers must be at least 1, not {workers}.")
     studies = [load(Path(spec)) for spec in specs]
+    _refuse_shared_names(studies)
     current = [None if fresh else current_run(loaded, project, force) for loaded in studies]
     due = [loaded for loaded, stored in zip(studies, current, strict=True) if stored is None]
     with ExitStack() as stack:
@@ -55,6 +56,17 @@ def run_all(
                     program.study, program.models, pool, project / "warehouse", whole=True, fresh=fresh
                 )
             yield Run(**vars(stored), trained=True)
+
+
+def _refuse_shared_names(studies: Sequence[LoadedSpec]) -> None:
+    """Letter case does not count, since it does not on every disk."""
+    first: dict[str, LoadedSpec] = {}
+    for loaded in studies:
+        if (other := first.setdefault(loaded.spec.study.casefold(), loaded)) is not loaded:
+            raise UserError(
+                f"{other.path} and {loaded.path} are both the study `{other.spec.study}`, so one would "
+                "replace the other's code and hide its results. Give each its own `study`."
+            )
 
 
 def _libraries(studies: Sequence[LoadedSpec]) -> list[str]:
