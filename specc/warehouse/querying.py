@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from specc.errors import UserError
+from specc.warehouse.formats import Result
 from specc.warehouse.schema import TABLES
 from specc.warehouse.stored import StoredRun, stored_runs
 from specc.warehouse.views import comments, fixed_views, live_views, open_database
@@ -23,16 +23,8 @@ INTROSPECTION = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Result:
-    """A query's answer as plain Python values."""
-
-    columns: Sequence[str]
-    rows: Sequence[Sequence[Any]]
-
-
 def connect(folder: Path) -> duckdb.DuckDBPyConnection:
-    """A connection with every table, `latest` and `dataset()`. If any run is stored, it sees later ones too."""
+    """Every table, `latest` and `dataset()`. Once a run is stored, a connection sees later ones too."""
     script = ";\n".join(live_views(folder, stored_runs(folder)))
     connection = open_database()
     with _as_user_error():

@@ -47,6 +47,10 @@ class StoredRun(RunFacts):
     """Path within the run's folder -> SHA-256."""
     folder: Path
 
+    @property
+    def marks(self) -> list[str]:
+        return [mark for mark, holds in (("partial", self.partial), ("edited", self.edited)) if holds]
+
     def manifest(self) -> bytes:
         fields = asdict(self) | {"started_at": self.started_at.isoformat()}
         del fields["folder"]

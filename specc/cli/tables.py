@@ -1,0 +1,89 @@
+"""Tables for the terminal. Nothing in them is cut short or read as markup."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+import click
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from specc.warehouse.formats import Result, cell_text
+from specc.warehouse.querying import query_run
+from specc.warehouse.stored import StoredRun
+
+GAP = "  "
+DIGITS = 4
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def visible(value: object) -> str:
+    """A value on one line, with escapes for the characters that a terminal would obey."""
+    return CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], cell_text(value))
+
+
+def print_heading(text: str) -> None:
+    Console().print(Text(visible(text), style="bold"), soft_wrap=True)
+
+
+def print_table(result: Result) -> None:
+    # rich's own Table drops columns that do not fit, and is too slow for thousands of rows.
+    cells = [[visible(value) for value in row] for row in (result.columns, *result.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    numeric = result.numeric()
+
+    def line(row: Sequence[str]) -> str:
+        return GAP.join(map(_padded, row, widths, numeric)).rstrip()
+
+    print_heading(line(cells[0]))
+    click.echo("\n".join([line(["-" * width for width in widths]), *map(line, cells[1:])]))
+
+
+def print_leaderboard(run: StoredRun) -> None:
+    """Models by rank: validation and test scores for the first metric, test scores for the others."""
+    rows = query_run(run, "SELECT model, metric, validation, test, rank FROM leaderboard").rows
+    if not rows:
+        return
+    ranks = {model: rank for model, metric, _, _, rank in rows if metric == run.metric}
+    models = sorted(dict.fromkeys(row[0] for row in rows), key=lambda model: ranks.get(model) or math.inf)
+    scores: dict[str, dict[str, float | None]] = {f"validation {run.metric}": {}, f"test {run.metric}": {}}
+    for model, metric, validation, test, _ in rows:
+        scores.setdefault(f"test {metric}", {})[model] = test
+        if metric == run.metric:
+            scores[f"validation {metric}"][model] = validation
+    names: dict[str, Sequence[object]] = {"rank": [ranks.get(model) for model in models], "model": models}
+    columns = {title: _rounded([found.get(model) for model in models]) for title, found in scores.items()}
+
+    # Scores that do not fit the terminal go on in a further table.
+    room = Console().width
+    blocks = [dict(names)]
+    for title, values in columns.items():
+        if len(blocks[-1]) > len(names) and _width(blocks[-1] | {title: values}) > room:
+            blocks.append(dict(names))
+        blocks[-1][title] = values
+    for number, block in enumerate(blocks):
+        if number:
+            click.echo()
+        print_table(Result(list(block), list(zip(*block.values(), strict=True))))
+
+
+def _padded(text: str, width: int, to_the_right: bool) -> str:
+    padding = " " * (width - cell_len(text))
+    return padding + text if to_the_right else text + padding
+
+
+def _width(columns: dict[str, Sequence[object]]) -> int:
+    widths = [
+        max(cell_len(visible(value)) for value in (title, *values)) for title, values in columns.items()
+    ]
+    return sum(widths) + len(GAP) * (len(widths) - 1)
+
+
+def _rounded(values: Sequence[float | None]) -> list[Decimal | None]:
+    """Scores with their decimal points in line, where their sizes are near enough to allow it."""
+    sizes = [math.floor(math.log10(abs(value))) for value in values if value] or [0]
+    in_line = min(sizes) >= -DIGITS and max(sizes) < 2 * DIGITS
+    form = f".{max(0, DIGITS - 1 - sorted(sizes)[len(sizes) // 2])}f" if in_line else f".{DIGITS - 1}e"
+    return [None if value is None else Decimal(format(value, form)) for value in values]
