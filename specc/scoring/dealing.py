@@ -17,7 +17,8 @@ def numbered(values: np.ndarray) -> np.ndarray:
 def strata_of(column: pl.Series) -> np.ndarray:
     ranks = column.rank("min").fill_null(0).to_numpy().astype(np.int64)
     if column.dtype.is_numeric() and column.n_unique() > MOST_STRATA:
-        ranks = ranks * MOST_STRATA // (len(ranks) + 1)
+        # Missing values have rank 0, and so come out below every decile.
+        ranks = (ranks - 1) * MOST_STRATA // column.count()
     return numbered(ranks)
 
 
@@ -65,6 +66,8 @@ def hold_share(groups: np.ndarray, strata: np.ndarray | None, share: float, seed
             wanted -= counts[group]
             if wanted.max() <= 0.5:
                 break
+    if strata is not None:
+        held[order] = _resized(held[order], counts[order], share)
     if not held.any():
         held[order[np.argmin(counts.sum(axis=1)[order])]] = True
     return held[groups]
@@ -87,6 +90,20 @@ def time_blocks(groups: np.ndarray, times: pl.Series, cuts: np.ndarray) -> np.nd
         nearest = int(np.argmin(np.abs(passed - cut)))
         ends.append(min(max(nearest, ends[-1] + 1), len(rows) - 1 - (len(cuts) - position)))
     return np.searchsorted(ends[1:], moments)
+
+
+def _resized(held: np.ndarray, counts: np.ndarray, share: float) -> np.ndarray:
+    """Small strata all round the same way. This restores the total, at the least cost to their balance."""
+    sizes = counts.sum(axis=1)
+    while True:
+        wanted = share * counts.sum(axis=0) - counts[held].sum(axis=0)
+        adding = wanted.sum() > 0
+        side = np.flatnonzero(held != adding)
+        useful = side[sizes[side] < 2 * abs(wanted.sum()) - 1e-6]
+        if len(side) < 2 or not len(useful):
+            return held
+        change = counts[useful] if adding else -counts[useful]
+        held[useful[np.argmin((change * (change - 2 * wanted)).sum(axis=1))]] = adding
 
 
 def _counts(groups: np.ndarray, strata: np.ndarray | None) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from specc.estimators.encoding import numbers
+from specc.notes import Note
 from specc.scoring.scorer import Scored, Scorer
 from specc.study.records import frame
 from specc.study.results import Result
@@ -34,6 +35,19 @@ def slice_metrics(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
                     (model, name, label, s.metric, s(scored), s.spread(scored), len(at)) for s in scorers
                 ]
     return frame(rows, "model slice bin metric value spread n")
+
+
+def slice_notes(table: pl.DataFrame) -> list[Note]:
+    cells = table.select("slice", "metric", "value").iter_rows()
+    undefined = dict.fromkeys((name, metric) for name, metric, value in cells if np.isnan(value))
+    return [
+        Note(
+            "undefined_metric",
+            metric,
+            f"`{metric}` is undefined in some bins of `{name}`, and is NULL there.",
+        )
+        for name, metric in undefined
+    ]
 
 
 def _bins(column: pl.Series, edges: Sequence[float] | str) -> tuple[list[str], np.ndarray]:

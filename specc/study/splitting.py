@@ -124,6 +124,6 @@ def _straddling(table: Table, groups: Groups, shared: np.ndarray) -> str:
             f"(row_id {rows}). Choose test rows that keep each group whole."
         )
     return (
-        f"{len(shared)} test rows equal a training row in target and features, such as row_id {rows}. "
+        f"Rows that are equal in target and features lie on both sides, such as row_id {rows}. "
         "Remove the copies or, if they are separate observations, set `group: none`."
     )

@@ -25,7 +25,7 @@ from specc.study import records
 from specc.study.results import Result, train_split
 from specc.study.scoreboard import scoreboard
 from specc.study.setup import Setup, set_up
-from specc.study.slices import slice_metrics
+from specc.study.slices import slice_metrics, slice_notes
 from specc.study.study import Study
 from specc.terminal.progress import fit_progress, print_notes
 from specc.warehouse.publishing import RunRecord, publish
@@ -83,6 +83,7 @@ def run_study(
 
 def _tables(setup: Setup, results: Sequence[Result]) -> tuple[dict[str, pl.DataFrame], list[Note]]:
     board = scoreboard(setup.study, results)
+    slices = slice_metrics(setup, results)
     tables = {
         "attrition": setup.table.attrition,
         "dropped": setup.table.dropped,
@@ -92,9 +93,9 @@ def _tables(setup: Setup, results: Sequence[Result]) -> tuple[dict[str, pl.DataF
         "predictions": records.predictions(setup, results),
         "metrics": board.metrics,
         "leaderboard": board.leaderboard,
-        "slice_metrics": slice_metrics(setup, results),
+        "slice_metrics": slices,
     }
-    return tables, [*_fit_notes(results), *board.notes]
+    return tables, [*_fit_notes(results), *board.notes, *slice_notes(slices)]
 
 
 def _fit_notes(results: Sequence[Result]) -> list[Note]:

@@ -1,0 +1,111 @@
+"""What holds for every kind and combiner of the catalogue."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from xgboost import XGBRegressor
+
+from specc.catalogue.combiners import COMBINERS
+from specc.catalogue.kinds import KINDS
+from tests.projects import Project, smooth_table
+
+NAMES = [*KINDS, *COMBINERS, "selected"]
+ODD = {"a": "D[cm/g] a<b", "b": 'say "압축강도"', "c": "µ (Pa·s)", "kind": "select"}
+
+
+def entry(kind, column):
+    if kind.name == "formula":
+        return {"formula": "p + q * " + column, "constants": {"p": 1.0, "q": 1.0}}
+    if "n_estimators" in kind.space:
+        return {"search": {"grid": {"n_estimators": [2, 4]}}}
+    return {"search": {"random": dict(kind.space), "draws": 2}} if kind.space else {}
+
+
+def study(column="a", step=1):
+    spec = {
+        "split": {"test": {"where": "held"}, "folds": 2},
+        "models": {name: entry(KINDS[name], column) for name in list(KINDS)[::step]},
+        "combiners": {name: {"of": ["ridge", "decision_tree"]} for name in list(COMBINERS)[::step]},
+    }
+    return "\n".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in spec.items())
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """Each run has a cache of its own, so that agreement is never a cache's doing."""
+    table = smooth_table().with_columns(
+        held=pl.int_range(60) % 5 == 0, c=pl.when(pl.int_range(60) % 7 > 0).then("c")
+    )
+    poison = {"a": pl.col("a") * 50, "c": pl.lit(-9.0), "kind": pl.lit("new"), "y": pl.col("y") * -100}
+    poisoned = table.with_columns(**{k: pl.when("held").then(v).otherwise(k) for k, v in poison.items()})
+    variants = {
+        "plain": (study(), table),
+        "poisoned": (study(), poisoned),
+        "renamed": (study(f'"{ODD["a"]}"', step=-1), table.rename(ODD)),
+    }
+    done = {}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, arguments in variants.items():
+            patch.setenv("SPECC_CACHE", str(tmp_path_factory.mktemp("cache")))
+            done[name] = Project(tmp_path_factory.mktemp(name)).run(*arguments)
+    return done
+
+
+def rows(run, table, model):
+    found = run.table(table).filter(model=model).drop("run_id", "seconds", strict=False)
+    return found.sort("part", "row_id") if table == "predictions" else found
+
+
+@pytest.mark.parametrize("model", NAMES)
+def test_test_rows_change_nothing_that_is_learned(runs, model):
+    plain, poisoned = runs["plain"], runs["poisoned"]
+    for table in ("models", "trials"):
+        assert rows(plain, table, model).equals(rows(poisoned, table, model))
+    before, after = (
+        rows(run, "predictions", model).filter(pl.col("part") != "test") for run in (plain, poisoned)
+    )
+    assert len(before) == 96
+    assert before.equals(after)
+
+
+@pytest.mark.parametrize("model", NAMES)
+def test_odd_column_names_and_another_order_of_models_give_the_same_bits(runs, model):
+    assert rows(runs["plain"], "predictions", model).equals(rows(runs["renamed"], "predictions", model))
+
+
+def test_searched_trees_predict_exactly_as_grid_search_does(project):
+    table = smooth_table().with_row_index("n")
+    run = project.run(
+        """
+        data: {path: table.csv, id: n}
+        features: [a, b, c]
+        normalizations: none
+        split: {test: 0.2, folds: 3}
+        models:
+          random_forest: {search: {grid: {max_depth: [2, 5], n_estimators: [3, 6]}}}
+          extra_trees: {search: {grid: {max_depth: [2, 5], n_estimators: [3, 6]}}}
+          xgboost: {params: {subsample: 0.8}, search: {grid: {max_depth: [2, 5], n_estimators: [3, 6]}}}
+        """,
+        table,
+    )
+    data = project.sql("FROM splits JOIN dataset('study') USING (row_id) ORDER BY row_id::INT")
+    train, test = data.filter(part="train"), data.filter(part="test")
+    for name, estimator in {
+        "random_forest": RandomForestRegressor(random_state=0),
+        "extra_trees": ExtraTreesRegressor(random_state=0),
+        "xgboost": XGBRegressor(random_state=0, subsample=0.8, n_jobs=1),
+    }.items():
+        search = GridSearchCV(
+            estimator,
+            {"max_depth": [2, 5], "n_estimators": [3, 6]},
+            scoring="neg_root_mean_squared_error",
+            cv=PredefinedSplit(train["fold"].to_numpy()),
+        ).fit(train["a", "b", "c"].to_numpy(), train["y"].to_numpy())
+        stored = run.table("predictions").filter(model=name, part="test").sort(pl.col("row_id").cast(int))
+        np.testing.assert_array_equal(stored["predicted"], search.predict(test["a", "b", "c"].to_numpy()))
+        trials = run.table("trials").filter(model=name).group_by("trial").agg(pl.mean("value")).sort("trial")
+        np.testing.assert_allclose(trials["value"], -search.cv_results_["mean_test_score"], rtol=1e-6)
