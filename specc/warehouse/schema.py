@@ -168,7 +168,7 @@ _ALL = (
         Column("bin", "VARCHAR", "The range or value of that column."),
         METRIC,
         VALUE,
-        Column("spread", "DOUBLE", "How much the score varies within the bin."),
+        Column("spread", "DOUBLE", "The sample standard deviation over rows, for a mean over rows."),
         Column("n", "BIGINT", "The number of test rows in the bin."),
     ),
     _table(

@@ -68,6 +68,13 @@ def test_a_leaderboard_with_many_metrics_fits_80_columns(call, folder, record):
     assert output.count("1.500E-12") == len(metrics)
 
 
+def test_a_small_score_keeps_its_digits_beside_large_ones(call, folder, record):
+    board = pl.DataFrame({"model": ["a", "b", "c"], "metric": "rmse", "test": [0.012, 1234.0, 23456.7]})
+    publish(folder, record(tables={"leaderboard": board}))
+    lines = call(show, "beams").stdout.splitlines()[-3:]
+    assert [line.split()[-1] for line in lines] == ["0.01200", "1234", "23457"]
+
+
 def test_reading_imports_no_data_frame_library(folder, record):
     publish(folder, record())
     script = """
