@@ -9,7 +9,7 @@ import click
 @click.pass_obj
 def command(project: Path) -> None:
     """List the stored runs, oldest first."""
-    from specc.cli.tables import print_table
+    from specc.terminal.tables import print_table
     from specc.warehouse.formats import Result
     from specc.warehouse.refreshing import refresh
     from specc.warehouse.stored import stored_runs

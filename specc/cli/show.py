@@ -19,7 +19,7 @@ def command(project: Path, run: str) -> None:
 
     RUN is a run's id, the start of one, or a study's name for its newest run.
     """
-    from specc.cli.tables import print_heading, print_leaderboard, print_table, visible
+    from specc.terminal.tables import print_heading, print_leaderboard, print_table, visible
     from specc.warehouse.querying import query_run
     from specc.warehouse.stored import find_run
 

@@ -28,7 +28,7 @@ def command(project: Path, query: str | None, file: TextIO | None, form: str) ->
 
     Its tables hold all runs; the schema `latest` holds each study's newest whole run.
     """
-    from specc.cli.tables import print_table
+    from specc.terminal.tables import print_table
     from specc.warehouse.querying import query_rows
 
     result = query_rows(project / "warehouse", _text(query, file))

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from specc.catalogue.kinds import kind_named
+from specc.columns import values_of
 from specc.compiler.entries import Placed, models_of
 from specc.compiler.mentions import Mentions
 from specc.data.expressions import parse
@@ -75,13 +76,13 @@ def _ingredients(name: str, made_of: Mapping[str, Iterable[str]]) -> set[str]:
 
 def input_problems(spec: Spec, frame: pl.DataFrame, study: Inputs) -> Iterator[Problem]:
     target = spec.target.column
-    if not frame.get_column(target).dtype.is_numeric():
+    if not values_of(frame, target).dtype.is_numeric():
         yield Problem(("target",), f"The target `{target}` must hold numbers.")
         return
     if not study.features:
         yield Problem(("features",), "No column is left to be a feature. List them in `features`.")
     for name, edges in spec.slices.items():
-        if edges != "each" and not frame.get_column(name).dtype.is_numeric():
+        if edges != "each" and not values_of(frame, name).dtype.is_numeric():
             yield Problem(("slices", name), f"`{name}` holds no numbers to put in bins. Write `each`.")
     used = set(study.features)
     for model in models_of(spec):
@@ -95,7 +96,7 @@ def input_problems(spec: Spec, frame: pl.DataFrame, study: Inputs) -> Iterator[P
         if name not in used:
             yield Problem(("features", "categorical", at), f"`{name}` is no feature, so this has no effect.")
     for name in study.normalize_columns:
-        if name not in used or _is_category(frame.get_column(name), study):
+        if name not in used or _is_category(name, frame, study):
             yield Problem(
                 ("normalizations", "columns", name), f"`{name}` is no numeric feature, so this has no effect."
             )
@@ -121,8 +122,8 @@ def _constant_problems(model: Placed[Model], frame: pl.DataFrame) -> Iterator[Pr
             yield Problem(model.path("constants", name), f"`{name}` is a column too. Rename the constant.")
 
 
-def _is_category(column: pl.Series, inputs: Inputs) -> bool:
-    return column.name in inputs.categorical or column.dtype == pl.String
+def _is_category(name: str, frame: pl.DataFrame, inputs: Inputs) -> bool:
+    return name in inputs.categorical or frame.schema[name] == pl.String
 
 
 def _value_problems(
@@ -135,15 +136,15 @@ def _value_problems(
         steps = [step for step in steps if step != "none"]
         if "log" in steps[1:] and steps[steps.index("log", 1) - 1] != "log":
             yield Problem(path, "`log` must come first: the other normalizations give values of 0 and below.")
-        elif "log" in steps and (count := (frame.get_column(name).to_physical().cast(pl.Float64) <= 0).sum()):
+        elif "log" in steps and (count := (values_of(frame, name).to_physical().cast(pl.Float64) <= 0).sum()):
             yield Problem(
                 path, f"`log` needs values above 0, but `{name}` has {count} that are not. Try `yeo_johnson`."
             )
 
     yield from log_problems(target, inputs.normalize_target, "target")
     for name in inputs.features:
-        column = frame.get_column(name)
-        if not _is_category(column, inputs):
+        column = values_of(frame, name)
+        if not _is_category(name, frame, inputs):
             key = ("columns", name) if name in inputs.normalize_columns else ("features",)
             yield from log_problems(name, inputs.normalize_columns.get(name, inputs.normalize_features), *key)
         elif (count := column.n_unique()) > MOST_CATEGORIES:
@@ -159,7 +160,7 @@ def _value_problems(
                     model.path("features", "categorical", at), f"`{name}` is none of this model's features."
                 )
     for name in inputs.normalize_columns if "columns" in own else ():
-        if name not in inputs.features or _is_category(frame.get_column(name), inputs):
+        if name not in inputs.features or _is_category(name, frame, inputs):
             yield Problem(
                 model.path("normalizations", "columns", name),
                 f"`{name}` is no numeric feature of this model.",

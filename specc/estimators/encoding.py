@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from specc.columns import values_of
 from specc.estimators.normalizing import Names, Normalizer, chain
 
 
@@ -45,7 +46,7 @@ class Encoder:
         self.names: list[str] = []
         blocks: dict[tuple[str, ...], list[int]] = {}
         for name in self.features:
-            column = X.get_column(name)
+            column = values_of(X, name)
             if name in self._categorical or column.dtype in (pl.String, pl.Categorical, pl.Enum):
                 counts = _labels(column).rename("label").drop_nulls().value_counts().sort("label")
                 self._categories[name] = counts["label"].to_list()
@@ -75,7 +76,7 @@ class Encoder:
         matrix = np.zeros((len(X), len(self.names)))
         at = 0
         for name in self.features:
-            column = X.get_column(name)
+            column = values_of(X, name)
             if name not in self._categories:
                 values = numbers(column)
                 matrix[:, at] = np.where(np.isnan(values), self._fill[name], values)

@@ -10,6 +10,7 @@ from scipy.optimize import least_squares
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from specc.columns import values_of
 from specc.data.engine import evaluate, without_non_finite
 from specc.data.expressions import parse
 
@@ -89,7 +90,7 @@ class Formula(RegressorMixin, BaseEstimator):
         # Without a column that the formula needs, all are kept, so that the error can suggest one.
         needed = self.reads() if set(self.reads()) <= set(X.columns) else X.columns
         rows = np.tile(np.arange(X.height), len(settings))
-        columns = {name: X.get_column(name).gather(rows) for name in needed or X.columns[:1]}
+        columns = {name: values_of(X, name).gather(rows) for name in needed or X.columns[:1]}
         constants = {
             name: np.repeat(column, X.height) for name, column in zip(names, settings.T, strict=True)
         }
@@ -104,7 +105,7 @@ class Formula(RegressorMixin, BaseEstimator):
         if not bad.any():
             return values
         gaps = {
-            name: without_non_finite(X.get_column(name)).is_null().to_numpy() & bad for name in self.reads()
+            name: without_non_finite(values_of(X, name)).is_null().to_numpy() & bad for name in self.reads()
         }
         causes = [f"`{name}` is missing in {gap.sum()}" for name, gap in gaps.items() if gap.any()]
         if others := bad.sum() - np.any(list(gaps.values()), axis=0).sum():

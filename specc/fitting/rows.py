@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 from sklearn.utils import _safe_indexing, check_consistent_length
 
+from specc.columns import values_of
+
 T = TypeVar("T")
 
 
@@ -92,8 +94,9 @@ class Rows:
     def _digest(self) -> str:
         digest = hashlib.sha256(str(len(self)).encode())
         if isinstance(self._X, pl.DataFrame):
-            for column in self._X:
-                digest.update(repr((column.name, column.dtype.is_numeric() or str(column.dtype))).encode())
+            for name in self._X.columns:
+                column = values_of(self._X, name)
+                digest.update(repr((name, column.dtype.is_numeric() or str(column.dtype))).encode())
                 digest.update(_column_bytes(column if self._index is None else column.gather(self._index)))
         else:
             digest.update(pickle.dumps(self.X))

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from specc.catalogue.kinds import KINDS
 from specc.errors import UserError
+from specc.notes import Note
 from specc.project.building import build, check, generated
 from specc.project.currency import current_run
 from specc.project.results import Run
 from specc.spec.loading import LoadedSpec, load
+from specc.terminal.progress import print_notes
+from specc.warehouse.stored import StoredRun
 
 
 def run(
@@ -47,7 +50,7 @@ def run_all(
                 check(loaded.path)
         for loaded, stored in zip(studies, current, strict=True):
             if stored is not None:
-                yield Run(**vars(stored), trained=False)
+                yield _visible(stored, project, trained=False)
                 continue
             from specc.study.storing import run_study
 
@@ -55,7 +58,7 @@ def run_all(
                 stored = run_study(
                     program.study, program.models, pool, project / "warehouse", whole=True, fresh=fresh
                 )
-            yield Run(**vars(stored), trained=True)
+            yield _visible(stored, project, trained=True)
 
 
 def _refuse_shared_names(studies: Sequence[LoadedSpec]) -> None:
@@ -67,6 +70,18 @@ def _refuse_shared_names(studies: Sequence[LoadedSpec]) -> None:
                 f"{other.path} and {loaded.path} are both the study `{other.spec.study}`, so one would "
                 "replace the other's code and hide its results. Give each its own `study`."
             )
+
+
+def _visible(stored: StoredRun, project: Path, trained: bool) -> Run:
+    """Repairs `specc.duckdb` if the project was moved or a run was killed, or says that it cannot."""
+    from specc.warehouse.refreshing import refresh
+
+    if not refresh(project / "warehouse"):
+        message = (
+            "specc.duckdb is out of date and in use. Close it and run `specc runs`; `specc sql` is right."
+        )
+        print_notes([Note("catalog", stored.study, message)])
+    return Run(**vars(stored), trained=trained)
 
 
 def _libraries(studies: Sequence[LoadedSpec]) -> list[str]:

@@ -81,7 +81,7 @@ def time_blocks(groups: np.ndarray, times: pl.Series, cuts: np.ndarray) -> np.nd
     _, moments, rows = np.unique(latest[groups], return_inverse=True, return_counts=True)
     if len(rows) <= len(cuts):
         raise ValueError(
-            f"`{times.name}` has {len(rows)} distinct values here, and {len(cuts) + 1} are needed "
+            f"The column of `order` has {len(rows)} distinct values here, and {len(cuts) + 1} are needed "
             "to go forward in time. Use fewer folds."
         )
     passed = np.cumsum(rows) / len(groups)

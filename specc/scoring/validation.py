@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from specc.columns import values_of
 from specc.scoring.dealing import deal_folds, strata_of, time_blocks
 from specc.scoring.scorer import Scorer
 
@@ -33,12 +34,14 @@ class Validation:
         """The positions of each fold's training rows and of its held rows."""
         groups = np.arange(len(y)) if groups is None else np.asarray(groups)
         if self.order:
-            blocks = time_blocks(groups, X[self.order], np.arange(1, self.folds + 1) / (self.folds + 1))
+            blocks = time_blocks(
+                groups, values_of(X, self.order), np.arange(1, self.folds + 1) / (self.folds + 1)
+            )
             return [(np.flatnonzero(blocks <= k), np.flatnonzero(blocks == k + 1)) for k in range(self.folds)]
         if (found := len(np.unique(groups))) < self.folds:
             unit = "rows" if found == len(groups) else "groups"
             raise ValueError(f"{self.folds} folds need at least {self.folds} {unit}, and there are {found}.")
-        strata = strata_of(X[self.stratify]) if self.stratify else None
+        strata = strata_of(values_of(X, self.stratify)) if self.stratify else None
         fold_of = deal_folds(groups, strata, self.folds, self.seed)
         return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(self.folds)]
 

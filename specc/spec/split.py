@@ -65,3 +65,5 @@ class Split(Section):
 
     def problems(self) -> Iterator[Problem]:
         yield from repeats(("group",), self.group)
+        if self.order and self.stratify:
+            yield Problem(("stratify",), "`stratify` has no effect on folds that follow `order`.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from specc.columns import values_of
 from specc.data.ingest import Table
 from specc.notes import Note
 
@@ -29,7 +30,7 @@ def groups_of(table: Table, group: Sequence[str] | None, compared: Sequence[str]
     alone = Groups(np.arange(table.frame.height), table.row_ids, declared=False)
     if group is not None and not group:
         return alone
-    columns = [table.frame.get_column(name) for name in group or compared]
+    columns = [values_of(table.frame, name) for name in group or compared]
     codes = first_equal_row(columns)
     names = table.row_ids.gather(codes)
     if group:

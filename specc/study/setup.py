@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from specc.columns import values_of
 from specc.data.ingest import Table, ingest
 from specc.errors import SettingError
 from specc.estimators.training import columns_read, folds_of
@@ -52,7 +53,7 @@ def set_up(study: Study, models: Mapping[str, Any]) -> Setup:
     groups = groups_of(table, study.split.group, [study.target, *study.features])
     used = dict.fromkeys([*study.features, *(columns_read(models.values()) or ()), *validation.reads()])
     X = pl.DataFrame([table.frame.get_column(name) for name in used])
-    rows = Rows(X, table.frame.get_column(study.target).cast(pl.Float64).to_numpy(), groups.codes)
+    rows = Rows(X, values_of(table.frame, study.target).cast(pl.Float64).to_numpy(), groups.codes)
     parts = [
         Part(number, train, test, _folds(study, rows.take(train), train, number))
         for number, (train, test) in enumerate(study.split.parts(table, groups, validation))

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from specc.columns import values_of
 from specc.estimators.encoding import numbers
 from specc.notes import Note
 from specc.scoring.scorer import Scored, Scorer
@@ -19,7 +20,7 @@ MISSING, OUTSIDE = "(missing)", "(outside)"
 
 def slice_metrics(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
     study = setup.study
-    slices = {name: _bins(setup.table.frame.get_column(name), edges) for name, edges in study.slices.items()}
+    slices = {name: _bins(values_of(setup.table.frame, name), edges) for name, edges in study.slices.items()}
     scorers = [Scorer(study.task, metric) for metric in study.metrics]
     rows: list[tuple[object, ...]] = []
     for model, splits in by_model(results).items():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from specc.columns import values_of
 from specc.data.engine import evaluate
 from specc.data.ingest import Table
 from specc.errors import SettingError, UserError
@@ -27,9 +28,9 @@ class Share:
         if len(np.unique(groups)) < 2:
             raise ValueError("All rows are in one group, so none can be held out.")
         if like.order:
-            test = time_blocks(groups, frame.get_column(like.order), np.array([1 - self.share])) == 1
+            test = time_blocks(groups, values_of(frame, like.order), np.array([1 - self.share])) == 1
         else:
-            strata = strata_of(frame.get_column(like.stratify)) if like.stratify else None
+            strata = strata_of(values_of(frame, like.stratify)) if like.stratify else None
             test = hold_share(groups, strata, self.share, like.seed)
         return [(~test, test)]
 
@@ -84,7 +85,7 @@ class EachValue:
     column: str
 
     def masks(self, frame: pl.DataFrame, groups: np.ndarray, like: Validation) -> Masks:
-        column = frame.get_column(self.column)
+        column = values_of(frame, self.column)
         if missing := column.null_count():
             raise ValueError(
                 f"`{self.column}` is missing in {missing} rows. Filter them out, or derive a value."

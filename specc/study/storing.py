@@ -28,7 +28,7 @@ from specc.study.setup import Setup, set_up
 from specc.study.slices import slice_metrics, slice_notes
 from specc.study.study import Study
 from specc.terminal.progress import fit_progress, print_notes
-from specc.warehouse.publishing import RunRecord, publish
+from specc.warehouse.publishing import RunRecord, publish, renaming_notes
 from specc.warehouse.stored import StoredRun
 
 
@@ -78,7 +78,9 @@ def run_study(
             code=code | {MANIFEST: manifest.content()},
             inputs=inputs,
         )
-        return publish(warehouse, record)
+        run = publish(warehouse, record)
+    print_notes(renaming_notes(run.renamed))
+    return run
 
 
 def _tables(setup: Setup, results: Sequence[Result]) -> tuple[dict[str, pl.DataFrame], list[Note]]:

@@ -82,8 +82,9 @@ def _width(columns: dict[str, Sequence[object]]) -> int:
 
 
 def _rounded(values: Sequence[float | None]) -> list[Decimal | None]:
-    """Scores with their decimal points in line, where their sizes are near enough to allow it."""
-    sizes = [math.floor(math.log10(abs(value))) for value in values if value] or [0]
-    in_line = min(sizes) >= -DIGITS and max(sizes) < 2 * DIGITS
-    form = f".{max(0, DIGITS - 1 - sorted(sizes)[len(sizes) // 2])}f" if in_line else f".{DIGITS - 1}e"
-    return [None if value is None else Decimal(format(value, form)) for value in values]
+    """Scores to the same significant digits each, however much their sizes differ."""
+    return [None if value is None else Decimal(format(value, _number_format(value))) for value in values]
+
+
+def _number_format(value: float) -> str:
+    return ".0f" if 10**DIGITS <= abs(value) < 10 ** (2 * DIGITS) else f".{DIGITS - 1}e"

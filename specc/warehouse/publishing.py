@@ -51,6 +51,13 @@ def publish(folder: Path, record: RunRecord) -> StoredRun:
     return run
 
 
+def renaming_notes(renamed: dict[str, str]) -> list[Note]:
+    return [
+        Note("renamed", old, f"`{old}` is called `{new}` in dataset(), where SQL would take it for another.")
+        for old, new in renamed.items()
+    ]
+
+
 def _store_input(folder: Path, path: Path, stage: Path) -> str:
     digest = file_checksum(path)
     if not (folder / INPUTS / digest).exists():
@@ -94,12 +101,7 @@ def _tables(record: RunRecord, run_id: str, renamed: dict[str, str]) -> dict[str
         return conformed(TABLES[name], frame, run_id, record.study)
 
     tables = {name: fitted(name, record.tables.get(name, pl.DataFrame())) for name in TABLES}
-    notes = [
-        Note(
-            "renamed", old, f"`{old}` is called `{new}` in dataset(), where SQL would mistake it for another."
-        )
-        for old, new in renamed.items()
-    ]
+    notes = renaming_notes(renamed)
     tables["notes"] = tables["notes"].vstack(fitted("notes", pl.DataFrame([n._asdict() for n in notes])))
     row = {
         field.name: getattr(record, field.name)

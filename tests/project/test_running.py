@@ -49,7 +49,7 @@ def test_yaml_and_toml_give_the_same_results(project):
 
 
 def test_odd_names_each_mean_their_own_column(project):
-    names = ["D[cm/g]", "a<b", "µ (Pa·s)", "select", 'say "hi"', "압축강도", "T", "t", "*"]
+    names = ["D[cm/g]", "a<b", "µ (Pa·s)", "select", 'say "hi"', "압축강도", "T", "t", "*", "^a.*$"]
     columns = {name: smooth_table(seed=seed)["a"] for seed, name in enumerate(names)}
     spec = {"linear": {}} | {
         f"m{at}": {"kind": "linear", "features": [name]} for at, name in enumerate(names)
