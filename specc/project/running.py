@@ -78,7 +78,7 @@ def _visible(stored: StoredRun, project: Path, trained: bool) -> Run:
 
     if not refresh(project / "warehouse"):
         message = (
-            "specc.duckdb is out of date and in use. Close it and run `specc runs`; `specc sql` is right."
+            "specc.duckdb is out of date and in use. Close it, then run `specc runs`."
         )
         print_notes([Note("catalog", stored.study, message)])
     return Run(**vars(stored), trained=trained)
