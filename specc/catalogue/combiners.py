@@ -22,6 +22,12 @@ COMBINERS = {
             ("meta", "passthrough", "folds"),
         ),
         Combiner("average", "The plain mean of its members.", "specc.estimators.Average"),
+        Combiner(
+            "restarts",
+            "One model's tuned settings, trained from many seeds.",
+            "specc.estimators.Restarts",
+            ("count", "keep"),
+        ),
     )
 }
 

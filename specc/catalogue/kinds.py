@@ -41,7 +41,12 @@ KINDS = {
             "specc.estimators.Formula",
             keys=frozenset({"formula", "constants"}),
         ),
-        Kind("linear", "Ordinary least squares.", "sklearn.linear_model.LinearRegression"),
+        Kind(
+            "linear",
+            "Ordinary least squares.",
+            "sklearn.linear_model.LinearRegression",
+            space={"positive": [False, True]},
+        ),
         Kind(
             "ridge",
             "Least squares with an L2 penalty.",
@@ -101,7 +106,26 @@ KINDS = {
             "gaussian_process",
             "A Matern kernel with a length scale per feature, plus a linear term and noise.",
             "specc.estimators.GaussianProcess",
+            space={"alpha": [1e-10, 1e-3, 1e-2, 1e-1]},
             written={"kernel": _KERNEL},
+        ),
+        Kind(
+            "mlp",
+            "A multilayer perceptron, trained by Adam.",
+            "specc.estimators.NetworkRegressor",
+            space={
+                "hidden": [[32], [64, 32], [128, 64]],
+                "activation": ["relu", "tanh", "swish"],
+                "learning_rate": {"log": [5e-4, 2e-2]},
+                "weight_decay": [0.0, 1e-4, 1e-3],
+            },
+            extra="torch",
+        ),
+        Kind(
+            "bayesian_net",
+            "A small tanh network with Bayesian regularisation, trained by Levenberg-Marquardt.",
+            "specc.estimators.BayesianNet",
+            space={"hidden": [[2], [3], [5], [8], [12], [4, 4], [8, 4]]},
         ),
     )
 }

@@ -10,12 +10,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from specc.catalogue.kinds import KINDS, kind_named
-from specc.compiler.entries import Placed, models_of
+from specc.compiler.entries import Placed, combiners_of, models_of
 from specc.errors import suggestion
 from specc.local_modules import importing_from, local_files
 from specc.spec.entries import Model
 from specc.spec.problems import Problem
 from specc.spec.study import Spec
+from specc.spec.variants import members
 
 _THREADS = ("n_jobs", "nthread", "num_threads", "thread_count")
 
@@ -53,7 +54,24 @@ def classes_of(spec: Spec, base: Path) -> Classes:
                     continue
                 found.parameters[model.name] = names = _parameters(estimator)
                 found.problems += list(_name_problems(model, names)) or _value_problems(model, estimator)
+    found.problems += _restart_problems(spec, found.parameters)
     return found
+
+
+def _restart_problems(spec: Spec, parameters: dict[str, list[str]]) -> Iterator[Problem]:
+    unknown = {
+        model.name for model in models_of(spec) if "params" in kind_named(model.entry.kind).keys
+    } - set(parameters)
+    for combiner in (combiner for combiner in combiners_of(spec) if combiner.entry.kind == "restarts"):
+        first, *others = members(spec, combiner.entry)
+        if others:
+            yield Problem(
+                combiner.path("of"), f"`restarts` takes one model, and this names {len(others) + 1}."
+            )
+        elif first not in unknown and "random_state" not in parameters.get(first, ()):
+            yield Problem(
+                combiner.path("of"), f"`{first}` is no single model with a seed, so it cannot restart."
+            )
 
 
 def _class(model: Placed[Model]) -> Any:

@@ -12,6 +12,7 @@ from specc.compiler.entries import Placed, models_of
 from specc.compiler.mentions import Mentions
 from specc.data.expressions import parse
 from specc.spec.entries import Model
+from specc.spec.inputs import Features
 from specc.spec.problems import KeyPath, Problem
 from specc.spec.study import Spec
 
@@ -24,6 +25,7 @@ class Inputs:
 
     features: list[str]
     categorical: list[str]
+    select: dict[str, Any]
     normalize_features: list[str]
     normalize_target: list[str]
     normalize_columns: dict[str, list[str]]
@@ -38,23 +40,39 @@ def study_inputs(spec: Spec, mentions: Mentions, frame: pl.DataFrame) -> Inputs:
         unfit = {*tainted, spec.data.id, *mentions.for_splitting}
         features = [name for name in frame.columns if name not in unfit]
     steps = spec.normalizations
-    return Inputs(features, spec.features.categorical, steps.features, steps.target, steps.columns)
+    select = _selection(spec.features, spec.seed)
+    return Inputs(features, spec.features.categorical, select, steps.features, steps.target, steps.columns)
 
 
-def model_inputs(study: Inputs, model: Model) -> Inputs:
+def _selection(features: Features, seed: int) -> dict[str, Any]:
+    if features.select is None:
+        return {}
+    return features.select.model_dump(exclude_defaults=True) | (
+        {"seed": seed} if "lasso" in features.select.method else {}
+    )
+
+
+def model_inputs(study: Inputs, model: Model, seed: int) -> Inputs:
     """The study's inputs, with whatever the model sets for itself."""
     given: dict[str, Any] = dict(vars(study))
     if model.features:
         given["features"] = model.features.columns or study.features
         if "categorical" in model.features.model_fields_set:
             given["categorical"] = model.features.categorical
+        if model.features.model_fields_set & {"columns", "select"}:
+            given["select"] = _selection(model.features, seed)
     if model.normalizations:
         own = model.normalizations.model_fields_set
         if "features" in own:
             given["normalize_columns"] = {}
         given |= {f"normalize_{key}": getattr(model.normalizations, key) for key in own}
     if "normalizations" not in kind_named(model.kind).keys:
-        given |= {"normalize_features": ["none"], "normalize_target": ["none"], "normalize_columns": {}}
+        given |= {
+            "select": {},
+            "normalize_features": ["none"],
+            "normalize_target": ["none"],
+            "normalize_columns": {},
+        }
     return Inputs(**given)
 
 
@@ -89,7 +107,7 @@ def input_problems(spec: Spec, frame: pl.DataFrame, study: Inputs) -> Iterator[P
         if model.entry.formula:
             yield from _constant_problems(model, frame)
             continue
-        inputs = model_inputs(study, model.entry)
+        inputs = model_inputs(study, model.entry, spec.seed)
         used.update(inputs.features)
         yield from _value_problems(model, inputs, frame, target)
     for at, name in enumerate(study.categorical):

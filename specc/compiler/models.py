@@ -10,18 +10,19 @@ from specc.catalogue.kinds import DEFAULT_DRAWS, kind_named
 from specc.compiler.inputs import Inputs, model_inputs
 from specc.compiler.python import Call, Code, Imports
 from specc.spec.entries import Combiner, Model
-from specc.spec.search import Log, Range, Stage, Uniform
+from specc.spec.search import Layouts, Log, Range, Stage, Uniform
 
 _OURS = "specc.estimators."
 
 
-def preparation(inputs: Inputs) -> dict[str, Any]:
+def preparation(inputs: Inputs, imports: Imports) -> dict[str, Any]:
     """The keywords of `Prepared`. A chain of one normalization is written as its name."""
 
     def short(steps: list[str]) -> str | list[str]:
         return steps[0] if len(steps) == 1 else steps
 
     return vars(inputs) | {
+        "select": imports.call(_OURS + "Select", **inputs.select) if inputs.select else None,
         "normalize_features": short(inputs.normalize_features),
         "normalize_target": short(inputs.normalize_target),
         "normalize_columns": {name: short(steps) for name, steps in inputs.normalize_columns.items()},
@@ -37,10 +38,11 @@ def untuned(model: Model, study: Inputs, parameters: list[str], seed: int, impor
     params |= model.params
     if "random_state" in parameters:
         params.setdefault("random_state", seed)  # type: ignore[arg-type]
-    shared = preparation(study)
-    own = {
-        key: value for key, value in preparation(model_inputs(study, model)).items() if value != shared[key]
-    }
+    inputs = model_inputs(study, model, seed)
+    changed = [key for key, value in vars(inputs).items() if value != getattr(study, key)]
+    # Only what is written may be imported.
+    keywords = preparation(inputs, imports if "select" in changed else Imports())
+    own = {key: keywords[key] for key in changed}
     return imports.call("study.prepared", Call(imports.name(kind.regressor), (), params), **own)
 
 
@@ -63,12 +65,17 @@ def _default_stage(model: Model) -> Stage:
 
 def _stage(stage: Stage, imports: Imports) -> Call:
     space = {key: _values(values, imports) for key, values in (stage.grid or stage.random or {}).items()}
+    keep = {"keep": stage.keep} if stage.keep > 1 else {}
     if stage.grid:
-        return imports.call(_OURS + "Grid", space)
-    return imports.call(_OURS + "RandomDraws", space, draws=stage.draws)
+        return imports.call(_OURS + "Grid", space, **keep)
+    return imports.call(_OURS + "RandomDraws", space, draws=stage.draws, **keep)
 
 
 def _values(values: Any, imports: Imports) -> Any:
+    if values == "kept":
+        return imports.call(_OURS + "Kept")
+    if isinstance(values, Layouts):
+        return imports.call(_OURS + "layouts", layers=values.layers, units=values.units)
     if isinstance(values, Range):
         return Call("range", (values.range[0], values.range[1] + 1))
     if isinstance(values, Uniform):

@@ -70,7 +70,7 @@ class Modules:
                 else column
                 for name, column in self.source.columns.items()
             }
-        preparation = {key: value for key, value in models.preparation(self.inputs).items() if value}
+        preparation = {key: value for key, value in models.preparation(self.inputs, imports).items() if value}
         ordering = {key: value for key in ("stratify", "order") if (value := getattr(split, key))}
         about = {"description": spec.description.strip()} if spec.description else {}
         group = {} if split.group is None else {"group": split.group}

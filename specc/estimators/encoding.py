@@ -44,6 +44,7 @@ class Encoder:
         self._fill: dict[str, Any] = {}
         self._categories: dict[str, list[Any]] = {}
         self.names: list[str] = []
+        self.owners: list[str] = []
         blocks: dict[tuple[str, ...], list[int]] = {}
         for name in self.features:
             column = values_of(X, name)
@@ -60,6 +61,7 @@ class Encoder:
                     len(self.names)
                 )
                 self.names.append(name)
+            self.owners += [name] * (len(self.names) - len(self.owners))
         matrix = self._filled(X)
         self._normalizers = [
             (at, Normalizer(names).fit(matrix[:, at])) for names, at in blocks.items() if names

@@ -2,39 +2,29 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from specc.estimators.encoding import Encoder, as_frame
+from specc.estimators.batching import Batched, Lesson
+from specc.estimators.encoding import Encoder
 from specc.estimators.inner_splits import fit_in_groups, splits_inside
-from specc.estimators.normalizing import Names, Normalizer
+from specc.estimators.normalizing import Names
+from specc.estimators.preparing import Preparation, Ready, prepare
+from specc.estimators.selection import Select
 from specc.estimators.shortcuts.protocol import shortcut_for
 from specc.fitting.fingerprint import fingerprint
-from specc.fitting.fit import Fit, Outcome, Traits, checked_outputs
+from specc.fitting.fit import Failure, Fit, Outcome, Traits, checked_outputs
 from specc.fitting.recent import Recent
 from specc.fitting.rows import Rows
 
-
-@dataclass(frozen=True)
-class _Ready:
-    """Training rows as an estimator takes them, and the fitted steps that made them so."""
-
-    encoder: Encoder
-    target: Normalizer
-    X: np.ndarray
-    y: np.ndarray
-
-
-_ready: Recent[_Ready] = Recent(size=lambda ready: ready.X.nbytes)
+_recent: Recent[Ready] = Recent(size=lambda ready: ready.X.nbytes)
 
 
 class Prepared(RegressorMixin, BaseEstimator):
-    """Picks, imputes, encodes and normalizes columns within the fit, and predicts in the target's units."""
+    """Imputes, encodes, normalizes and selects columns within the fit. Predicts in the target's units."""
 
     def __init__(
         self,
@@ -42,6 +32,7 @@ class Prepared(RegressorMixin, BaseEstimator):
         *,
         features: Sequence[str] | None = None,
         categorical: Sequence[str] = (),
+        select: Select | None = None,
         normalize_features: Names = "standard",
         normalize_target: Names = "standard",
         normalize_columns: Mapping[str, Names] | None = None,
@@ -49,77 +40,97 @@ class Prepared(RegressorMixin, BaseEstimator):
         self.estimator = estimator
         self.features = features
         self.categorical = categorical
+        self.select = select
         self.normalize_features = normalize_features
         self.normalize_target = normalize_target
         self.normalize_columns = normalize_columns
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         rows = Rows.checked(X, y, groups)
-        return self._fit(self._prepare(rows), rows)
+        return self._fit(prepare(rows, **self._steps()), rows)
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return _in_units(self.estimator_.predict(self.encoder_.transform(as_frame(X))), self.target_)
+        return self.preparation_.in_units(self.estimator_.predict(self.preparation_.inputs(X)))
+
+    @property
+    def encoder_(self) -> Encoder:
+        return self.preparation_.encoder
 
     def reads(self) -> Sequence[str] | None:
         return self.features
 
     def details(self) -> dict[str, Any]:
-        return self.estimator_.details() if hasattr(self.estimator_, "details") else {}
+        own = self.estimator_.details() if hasattr(self.estimator_, "details") else {}
+        return own | ({"feature_scores": self.preparation_.feature_scores} if self.select else {})
 
     def traits(self) -> Traits:
-        shortcut = shortcut_for(self.estimator)
+        inner = self.estimator
         family = None
-        if shortcut:
-            family = fingerprint([type(self.estimator), shortcut.family(self.estimator), self._steps()])
-        rounds = getattr(self.estimator, "n_estimators", 1) or 100
+        if shortcut := shortcut_for(inner):
+            family = fingerprint([type(inner), shortcut.family(inner), self._steps()])
+        rounds = getattr(inner, "n_estimators", 1) or 100
         return Traits(
-            self.features, not shortcut and splits_inside(self.estimator), 2e-7 * (rounds + 5), family
+            self.features,
+            groups=bool(self.select) or (not shortcut and splits_inside(inner)),
+            seconds_per_cell=inner.seconds_per_cell()
+            if hasattr(inner, "seconds_per_cell")
+            else 2e-7 * (rounds + 5),
+            family=family,
+            batch=inner.batch if isinstance(inner, Batched) else None,
         )
 
     @staticmethod
-    def fit_together(fits: Sequence[Fit]) -> list[Outcome]:
-        first, rows, held = fits[0].estimator, fits[0].rows, fits[0].held
-        ready = _ready.get((rows.digest, fingerprint(first._steps())), lambda: first._prepare(rows))
+    def fit_together(fits: Sequence[Fit]) -> list[Outcome | Failure]:
+        first, held = fits[0].estimator, fits[0].held
+        if isinstance(first.estimator, Batched):
+            return _fit_batch(fits)
+        ready = first._ready(fits[0].rows)
         if held and (shortcut := shortcut_for(first.estimator)):
             estimators = [fit.estimator.estimator for fit in fits]
-            outputs = shortcut.held_outputs(
-                estimators, ready.X, ready.y, ready.encoder.transform(as_frame(held.X))
-            )
-            return [Outcome(checked_outputs(_in_units(values, ready.target))) for values in outputs]
-        models = [copy.copy(fit.estimator)._fit(ready, rows) for fit in fits]
-        return [
-            Outcome(checked_outputs(model.predict(held.X))) if held else Outcome(model=model)
-            for model in models
-        ]
+            outputs = shortcut.held_outputs(estimators, ready.X, ready.y, ready.preparation.inputs(held.X))
+            return [Outcome(checked_outputs(ready.preparation.in_units(values))) for values in outputs]
+        return [fit.outcome(copy.copy(fit.estimator)._fit(ready, fit.rows)) for fit in fits]
 
     def _steps(self) -> dict[str, Any]:
         return {name: value for name, value in self.get_params(deep=False).items() if name != "estimator"}
 
-    def _prepare(self, rows: Rows) -> _Ready:
-        X = as_frame(rows.X)
-        y = np.asarray(rows.y, dtype=np.float64)
-        features = X.columns if self.features is None else self.features
-        with config_context(skip_parameter_validation=True):
-            encoder = Encoder(
-                features, self.categorical, self.normalize_features, self.normalize_columns or {}
-            )
-            target = Normalizer(self.normalize_target).fit(y.reshape(len(y), -1))
-            normalized = target.transform(y.reshape(len(y), -1)).reshape(y.shape)
-            return _Ready(encoder.fit(X), target, encoder.transform(X), normalized)
+    def _ready(self, rows: Rows) -> Ready:
+        """Made once for all the candidates that a process fits on these rows."""
+        steps = self._steps()
+        return _recent.get((rows.digest, fingerprint(steps)), lambda: prepare(rows, **steps))
 
-    def _fit(self, ready: _Ready, rows: Rows) -> Self:
-        self.encoder_, self.target_ = ready.encoder, ready.target
+    def _fit(self, ready: Ready, rows: Rows) -> Self:
         if shortcut := shortcut_for(self.estimator):
-            self.estimator_ = shortcut.fitted(self.estimator, ready.X, ready.y)
-        else:
-            # Copies, since other candidates share these arrays and an estimator may write to its input.
-            self.estimator_ = fit_in_groups(self.estimator, ready.X.copy(), ready.y.copy(), rows.groups)
+            return self._holding(ready.preparation, shortcut.fitted(self.estimator, ready.X, ready.y))
+        # Copies, since other candidates share these arrays and an estimator may write to its input.
+        fitted = fit_in_groups(self.estimator, ready.X.copy(), ready.y.copy(), rows.groups)
+        return self._holding(ready.preparation, fitted)
+
+    def _holding(self, preparation: Preparation, fitted: Any) -> Self:
+        self.preparation_: Preparation = preparation
+        self.estimator_ = fitted
+        self.history_ = getattr(fitted, "history_", {}) if isinstance(fitted, Batched) else {}
         return self
 
 
-def _in_units(predicted: Any, target: Normalizer) -> np.ndarray:
-    values = np.asarray(predicted, dtype=np.float64)
-    checked_outputs(values)
-    values = target.inverse_transform(values.reshape(len(values), -1))
-    return values[:, 0] if values.shape[1] == 1 else values
+def _fit_batch(fits: Sequence[Fit]) -> list[Outcome | Failure]:
+    readies = [fit.estimator._ready(fit.rows) for fit in fits]
+    lessons = []
+    for fit, ready in zip(fits, readies, strict=True):
+        steps = ready.preparation
+        watched = (None, None)
+        if fit.held and fit.held.y is not None:
+            watched = steps.inputs(fit.held.X), steps.normalized(fit.held.y)
+        lessons.append(Lesson(ready.X, ready.y, fit.rows.groups, *watched, steps.target.inverse_transform))
+    networks = fits[0].estimator.estimator.fit_batch([fit.estimator.estimator for fit in fits], lessons)
+
+    def outcome(fit: Fit, ready: Ready, network: Any) -> Outcome | Failure:
+        if isinstance(network, Exception):
+            return Failure.of(network)
+        try:
+            return fit.outcome(copy.copy(fit.estimator)._holding(ready.preparation, network))
+        except ValueError as error:
+            return Failure.of(error)
+
+    return list(map(outcome, fits, readies, networks))

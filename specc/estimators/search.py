@@ -1,6 +1,7 @@
 """Tuning a single model on validation folds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from specc.estimators.training import (
     columns_read,
     fold_fits,
     folds_of,
+    mean_history,
     outputs_of,
     succeeded,
     with_params,
@@ -26,8 +28,23 @@ from specc.scoring.outputs import Outputs
 from specc.scoring.validation import Validation
 
 
+@dataclass(frozen=True)
+class _Round:
+    """One stage, done."""
+
+    trials: list[Trial]
+    best_first: list[int]
+    """The numbers of the trials that did not fail."""
+    outputs: Mapping[int, list[Outputs]]
+    contest: Contest
+    seconds: float
+
+
 class Search(Composite):
-    """Fits the candidate with the best mean score. Ties go to the earlier; one that fails cannot win."""
+    """Fits the last stage's best candidate. Ties go to the earlier; one that fails in any fold cannot win.
+
+    Each stage starts from the estimator's own parameters.
+    """
 
     def __init__(self, estimator: Any, stages: Sequence[Stage], validation: Validation) -> None:
         self.estimator = estimator
@@ -35,43 +52,27 @@ class Search(Composite):
         self.validation = validation
 
     def learn(self, rows: Rows) -> Trained:
-        folds = folds_of(rows, self.validation)
-        (stage,) = self.stages
-        settings = stage.candidates(self.validation.seed)
-        candidates = [with_params(self.estimator, params) for params in settings]
-        flat = fit_many(
-            [fit for candidate in candidates for fit in fold_fits(candidate, rows, self.validation)]
-        )
-        results = [flat[at : at + len(folds)] for at in range(0, len(flat), len(folds))]
-        outputs = {
-            number: [outcome.outputs for outcome in succeeded(result)]
-            for number, result in enumerate(results)
-            if not any(isinstance(item, Failure) for item in result)
-        }
-        if not outputs:
-            fold, failure = next((k, item) for k, item in enumerate(results[0]) if isinstance(item, Failure))
-            raise FitError(
-                f"every candidate of its search failed; the first, in fold {fold}, with {failure.reason}"
-            )
-        contest = Contest(self.validation.scorer, [fold.held.y for fold in folds], list(outputs.values()))
-        winner = list(outputs)[contest.ranking()[0]]
-        values = dict(zip(outputs, contest.values, strict=True))
-        trials = [
-            Trial(
-                0,
-                number,
-                params,
-                values.get(number, [np.nan] * len(folds)),
-                [item.reason if isinstance(item, Failure) else None for item in results[number]],
-                number == winner,
-            )
-            for number, params in enumerate(settings)
-        ]
-        (final,) = succeeded(fit_many([Fit(candidates[winner], rows)]))
-        self.best_params_, self.best_estimator_ = settings[winner], final.model
-        seconds = final.seconds + sum(item.seconds for item in flat if isinstance(item, Outcome))
+        rounds: list[_Round] = []
+        kept: dict[str, list[Any]] = {}
+        for number, stage in enumerate(self.stages):
+            rounds.append(last := self._round(number, stage.candidates(self.validation.seed, kept), rows))
+            for key in stage.space:
+                values = [last.trials[at].params[key] for at in last.best_first[: stage.keep]]
+                kept[key] = [value for at, value in enumerate(values) if value not in values[:at]]
+        winner = last.best_first[0]
+        last.trials[winner] = last.trials[winner]._replace(chosen=True)
+        self.best_params_ = last.trials[winner].params
+        settled = with_params(self.estimator, self.best_params_)
+        (final,) = succeeded(fit_many([Fit(settled, rows)]))
+        self.best_estimator_ = final.model
         return Trained(
-            self, contest.held_out(), candidates[winner], outputs[winner], seconds, final.warnings, trials
+            self,
+            last.contest.held_out(),
+            settled,
+            last.outputs[winner],
+            final.seconds + sum(done.seconds for done in rounds),
+            final.warnings,
+            [trial for done in rounds for trial in done.trials],
         )
 
     def outputs(self, rows: Rows) -> Outputs:
@@ -79,3 +80,27 @@ class Search(Composite):
 
     def reads(self) -> list[str] | None:
         return columns_read([self.estimator])
+
+    def _round(self, stage: int, settings: Sequence[Mapping[str, Any]], rows: Rows) -> _Round:
+        folds = folds_of(rows, self.validation)
+        candidates = [with_params(self.estimator, params) for params in settings]
+        flat = fit_many([fit for one in candidates for fit in fold_fits(one, rows, self.validation)])
+        results = [flat[at : at + len(folds)] for at in range(0, len(flat), len(folds))]
+        errors = [
+            [item.reason if isinstance(item, Failure) else None for item in result] for result in results
+        ]
+        sound = {at: succeeded(result) for at, result in enumerate(results) if not any(errors[at])}
+        if not sound:
+            fold, reason = next((fold, reason) for fold, reason in enumerate(errors[0]) if reason)
+            raise FitError(f"every candidate of its search failed; the first, in fold {fold}, with {reason}")
+        outputs = {at: [outcome.outputs for outcome in outcomes] for at, outcomes in sound.items()}
+        contest = Contest(self.validation.scorer, [fold.held.y for fold in folds], list(outputs.values()))
+        values = dict(zip(sound, contest.values, strict=True))
+        undefined = [np.nan] * len(folds)
+        trials = [
+            Trial(stage, at, params, values.get(at, undefined), errors[at], mean_history(sound.get(at, ())))
+            for at, params in enumerate(settings)
+        ]
+        seconds = sum(item.seconds for item in flat if isinstance(item, Outcome))
+        numbers = list(sound)
+        return _Round(trials, [numbers[entrant] for entrant in contest.ranking()], outputs, contest, seconds)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from specc.errors import RunError
 from specc.estimators.prepared import Prepared
-from specc.fitting.fit import Failure, Fit, Outcome, checked_outputs
+from specc.fitting.fit import Failure, Fit, History, Outcome, checked_outputs
 from specc.fitting.rows import Rows
 from specc.fitting.session import fit_many
 from specc.scoring.outputs import Outputs
@@ -37,7 +37,8 @@ class Trial(NamedTuple):
     params: Mapping[str, Any]
     values: Sequence[float]
     errors: Sequence[str | None]
-    chosen: bool
+    history: History
+    chosen: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,9 @@ class Trained:
     seconds: float
     warnings: Sequence[str] = ()
     trials: Sequence[Trial] = ()
+    history: History = field(default_factory=dict)
+    parts: Mapping[str, "Trained"] = field(default_factory=dict)
+    """Models within this one that are reported too, by the suffix of their names."""
 
 
 class Composite(RegressorMixin, BaseEstimator):
@@ -94,12 +98,35 @@ def train(estimator: Any, rows: Rows, validation: Validation) -> Trained:
         # The estimator is kept beside the result so that no other object can come by its id.
         if isinstance(estimator, Composite):
             return estimator, copy.copy(estimator).learn(rows)
-        *held, final = succeeded(fit_many([*fold_fits(estimator, rows, validation), Fit(estimator, rows)]))
-        outputs = [outcome.outputs for outcome in held]
-        seconds = sum(outcome.seconds for outcome in (*held, final))
-        return estimator, Trained(final.model, outputs, estimator, outputs, seconds, final.warnings)
+        return estimator, train_singles([estimator], rows, validation)[0]
 
     return rows.once(("trained", id(estimator), validation), learn)[1]
+
+
+def train_singles(estimators: Sequence[Any], rows: Rows, validation: Validation) -> list[Trained]:
+    """All their fits go out in one call, so that networks can share a batch."""
+    fits = [[*fold_fits(estimator, rows, validation), Fit(estimator, rows)] for estimator in estimators]
+    results = iter(fit_many([fit for own in fits for fit in own]))
+    trained = []
+    for estimator, own in zip(estimators, fits, strict=True):
+        *held, final = succeeded([next(results) for _ in own])
+        outputs = [outcome.outputs for outcome in held]
+        seconds = sum(outcome.seconds for outcome in (*held, final))
+        history = mean_history(held)
+        trained.append(
+            Trained(final.model, outputs, estimator, outputs, seconds, final.warnings, history=history)
+        )
+    return trained
+
+
+def mean_history(outcomes: Sequence[Outcome]) -> History:
+    """The mean over folds. After one has stopped early, it is over those that go on."""
+    means = {}
+    for key in outcomes[0].history if outcomes else ():
+        curves = [outcome.history[key] for outcome in outcomes]
+        epochs = np.concatenate([np.arange(len(curve)) for curve in curves])
+        means[key] = np.bincount(epochs, np.concatenate(curves)) / np.bincount(epochs)
+    return means
 
 
 def out_of_fold(settled: Any, rows: Rows, validation: Validation) -> Sequence[Outputs]:

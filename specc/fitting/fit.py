@@ -1,8 +1,8 @@
 """A fit as a value, and what comes of it."""
 
 import warnings
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -13,6 +13,9 @@ from sklearn.utils.validation import has_fit_parameter
 from specc.fitting.rows import Rows
 from specc.scoring.outputs import Outputs
 
+History = Mapping[tuple[str, str], np.ndarray]
+"""A value per epoch, by part and metric."""
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -22,6 +25,12 @@ class Fit:
     rows: Rows
     held: Rows | None = None
 
+    def outcome(self, model: Any) -> "Outcome":
+        history = getattr(model, "history_", {}) if hasattr(model, "fit_together") else {}
+        if self.held:
+            return Outcome(checked_outputs(model.predict(self.held.X)), history=history)
+        return Outcome(model=model, history=history)
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -29,11 +38,16 @@ class Outcome:
     model: Any = None
     seconds: float = 0.0
     warnings: tuple[str, ...] = ()
+    history: History = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Failure:
     reason: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        return cls(f"{type(error).__name__}: {error}")
 
 
 class Traits(NamedTuple):
@@ -47,6 +61,11 @@ class Traits(NamedTuple):
     """A rough cost. It orders the queue and has no effect on results."""
     family: Hashable | None = None
     """Fits of one family on the same rows go to `fit_together`, which gives what each gives alone."""
+    batch: Callable[[int, int], tuple[Hashable, int]] | None = None
+    """From rows and columns: what fits must agree on to be trained as one batch, and its largest size.
+
+    Unlike a family, a batch spans folds, shapes its members' last bits, and may watch the held rows' target.
+    """
 
 
 def traits_of(estimator: Any) -> Traits:
@@ -79,10 +98,10 @@ def perform(fits: Sequence[Fit]) -> list[Outcome | Failure]:
     except Exception as error:
         if len(fits) > 1:
             return [outcome for fit in fits for outcome in perform([fit])]
-        return [Failure(f"{type(error).__name__}: {error}")]
+        return [Failure.of(error)]
     seconds = (perf_counter() - started) / len(fits)
     messages = tuple(dict.fromkeys(str(warning.message).strip() for warning in caught))
-    return [replace(outcome, seconds=seconds, warnings=messages) for outcome in outcomes]
+    return [o if isinstance(o, Failure) else replace(o, seconds=seconds, warnings=messages) for o in outcomes]
 
 
 def _one_by_one(fits: Sequence[Fit]) -> list[Outcome]:
@@ -91,7 +110,5 @@ def _one_by_one(fits: Sequence[Fit]) -> list[Outcome]:
         groups = {} if fit.rows.groups is None else {"groups": fit.rows.groups}
         model = clone(fit.estimator)
         model.fit(fit.rows.X, fit.rows.y, **groups)
-        outcomes.append(
-            Outcome(checked_outputs(model.predict(fit.held.X))) if fit.held else Outcome(model=model)
-        )
+        outcomes.append(fit.outcome(model))
     return outcomes

@@ -1,7 +1,8 @@
 """Turning the fits of one call into keyed jobs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil
 
 from specc.checksums import checksum
 from specc.environment import environment
@@ -15,23 +16,46 @@ class Job:
 
     fits: dict[str, Fit]
     seconds: float
+    whole: bool = False
+    """A batch is done whole or not at all, since its members' last bits depend on each other."""
 
 
 def plan_jobs(fits: Sequence[Fit]) -> tuple[list[str], list[Job]]:
-    """Each fit's key, and the jobs that cover them all."""
+    """Each fit's key, and the jobs that cover them all. Workers and the cache play no part in this."""
     versions = checksum(environment())
     estimators = {id(fit.estimator): fit.estimator for fit in fits}
     known = {at: (fingerprint(estimator), traits_of(estimator)) for at, estimator in estimators.items()}
-    keys = []
+    most_rows = max((len(fit.rows) for fit in fits), default=0)
+    keys: list[str] = []
+    costs: dict[str, float] = {}
     families: dict[Hashable, dict[str, Fit]] = {}
-    costs: dict[Hashable, float] = {}
+    batches: dict[tuple[Hashable, int], dict[str, Fit]] = {}
     for fit in fits:
         identity, traits = known[id(fit.estimator)]
         rows = fit.rows.narrowed(traits.columns, groups=traits.groups)
-        held = fit.held.narrowed(traits.columns, target=False, groups=False) if fit.held else None
+        held = (
+            fit.held.narrowed(traits.columns, target=bool(traits.batch), groups=False) if fit.held else None
+        )
         data = (rows.digest, held.digest if held else None)
         keys.append(key := checksum([versions, identity, *data]))
-        family = (traits.family, data) if traits.family and held else key
-        families.setdefault(family, {})[key] = Fit(fit.estimator, rows, held)
-        costs[family] = max(costs.get(family, 0.0), traits.seconds_per_cell * len(rows) * rows.width)
-    return keys, [Job(members, costs[family]) for family, members in families.items()]
+        costs[key] = traits.seconds_per_cell * len(rows) * rows.width
+        if traits.batch:
+            members = batches.setdefault(traits.batch(most_rows, rows.width), {})
+        else:
+            members = families.setdefault((traits.family, data) if traits.family and held else key, {})
+        members[key] = Fit(fit.estimator, rows, held)
+    jobs = [Job(members, max(costs[key] for key in members)) for members in families.values()]
+    in_batch: dict[str, str] = {}
+    for (_, most), members in batches.items():
+        for batch in _even_parts(list(members), most):
+            company = checksum(batch)
+            in_batch |= {key: checksum([key, company]) for key in batch}
+            jobs.append(
+                Job({in_batch[key]: members[key] for key in batch}, sum(map(costs.__getitem__, batch)), True)
+            )
+    return [in_batch.get(key, key) for key in keys], jobs
+
+
+def _even_parts(keys: list[str], most: int) -> Iterator[list[str]]:
+    parts = ceil(len(keys) / most)
+    return (keys[len(keys) * at // parts : len(keys) * (at + 1) // parts] for at in range(parts))

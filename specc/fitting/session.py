@@ -6,6 +6,7 @@ import pickle
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Self
@@ -51,6 +52,7 @@ class Session:
     ) -> None:
         self._pool, self._cache, self._fresh, self._on_progress = pool, cache, fresh, on_progress
         self._changed = threading.Condition()
+        self._claiming = threading.Lock()
         self._queue: list[tuple[float, int, Job]] = []
         self._arrivals = itertools.count()
         self._pending: dict[str, Future[Stored]] = {}
@@ -90,8 +92,13 @@ class Session:
         futures: dict[str, Future[Stored]] = {}
         queued = []
         for job in jobs:
-            if missing := [key for key in job.fits if self._claim(key, futures)]:
-                queued.append(replace(job, fits={key: job.fits[key] for key in missing}))
+            # Two callers that each claimed half of one batch would both do all of it.
+            with self._claiming if job.whole else nullcontext():
+                missing = [key for key in job.fits if self._claim(key, futures)]
+            if missing:
+                queued.append(
+                    job if job.whole else replace(job, fits={key: job.fits[key] for key in missing})
+                )
         with self._changed:
             for job in queued:
                 heapq.heappush(self._queue, (-job.seconds, next(self._arrivals), job))

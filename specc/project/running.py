@@ -77,9 +77,7 @@ def _visible(stored: StoredRun, project: Path, trained: bool) -> Run:
     from specc.warehouse.refreshing import refresh
 
     if not refresh(project / "warehouse"):
-        message = (
-            "specc.duckdb is out of date and in use. Close it, then run `specc runs`."
-        )
+        message = "specc.duckdb is out of date and in use. Close it, then run `specc runs`."
         print_notes([Note("catalog", stored.study, message)])
     return Run(**vars(stored), trained=trained)
 
@@ -90,5 +88,6 @@ def _libraries(studies: Sequence[LoadedSpec]) -> list[str]:
     return [
         "specc.fitting.session.Session",
         "specc.estimators.prepared.Prepared",
+        *sorted(f"{extra}.__name__" for kind in kinds if (extra := KINDS[kind].extra)),
         *sorted(KINDS[kind].regressor for kind in kinds),
     ]

@@ -1,6 +1,6 @@
 """One model or combiner, as a spec lists it."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -73,6 +73,10 @@ class Combiner(Section):
     folds: Annotated[Annotated[int, Field(ge=2)] | None, BeforeValidator(none_as_null)] = Field(
         default=None,
         description="The folds whose predictions the meta-model learns from. Default: the study's.",
+    )
+    count: int = Field(default=10, ge=1, description="How many seeds `restarts` trains.")
+    keep: Literal["best", "mean"] = Field(
+        default="best", description="What `restarts` predicts with: the best seed by validation, or all."
     )
     vary: Vary = Field(default={}, description=_VARY)
 

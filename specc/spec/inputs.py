@@ -1,14 +1,14 @@
 """What models predict, what they predict it from, and how both are scaled."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
 from specc.catalogue.normalizations import NORMALIZATIONS
 from specc.catalogue.tasks import Task
 from specc.spec.problems import Problem
-from specc.spec.section import Section, Text, as_list, named, repeats, short_for
+from specc.spec.section import Section, Text, as_list, named, none_as_null, repeats, short_for
 
 if TYPE_CHECKING:
     TaskName = Task
@@ -37,6 +37,25 @@ class Target(Section):
     )
 
 
+class Select(Section):
+    """Which features each fit keeps, judged on its own training rows."""
+
+    method: Literal["spearman", "lasso", "spearman_lasso", "vif"] = Field(
+        description="How features are scored."
+    )
+    top: int | None = Field(default=None, ge=1, description="How many of the best to keep. Not for `vif`.")
+    below: float | None = Field(
+        default=None, gt=1, description="For `vif`: the worst feature is dropped until all are below this."
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        needed, unused = ("below", "top") if self.method == "vif" else ("top", "below")
+        if getattr(self, needed) is None:
+            yield Problem(("method",), f"The method `{self.method}` needs `{needed}`.")
+        if getattr(self, unused) is not None:
+            yield Problem((unused,), f"`{unused}` has no effect on the method `{self.method}`.")
+
+
 class Features(Section):
     """What a model predicts from."""
 
@@ -47,6 +66,9 @@ class Features(Section):
     )
     categorical: list[Text] = Field(
         default=[], description="Number columns to treat as categories, as text is."
+    )
+    select: Annotated[Select | None, BeforeValidator(none_as_null)] = Field(
+        default=None, description="Keep only some of the columns, chosen within each fit."
     )
 
     def problems(self) -> Iterator[Problem]:

@@ -15,6 +15,7 @@ from specc.catalogue.kinds import KINDS, kind_named
 from specc.errors import suggestion
 from specc.spec.entries import Combiner, Model, with_kinds
 from specc.spec.problems import KeyPath, Problem
+from specc.spec.search import Stage
 from specc.spec.variants import Entry, Variant, at_value, expand
 
 
@@ -134,8 +135,22 @@ def _model_problems(model: Model) -> Iterator[Problem]:
         yield Problem((), f"The kind `{kind.name}` needs `formula`.")
     if "search" in kind.keys and model.search == "default" and not kind.space:
         yield Problem(("search",), f"`{kind.name}` has no default search. Give a `grid` or `random` one.")
+    if isinstance(model.search, list):
+        yield from _stage_problems(model.search)
     if "untuned" in kind.keys and model.untuned and model.search is None:
         yield Problem(("untuned",), "`untuned` has no effect without `search`.")
+
+
+def _stage_problems(stages: list[Stage]) -> Iterator[Problem]:
+    searched: set[str] = set()
+    for at, stage in enumerate(stages):
+        space = stage.grid or stage.random or {}
+        for key in (key for key, values in space.items() if values == "kept" and key not in searched):
+            place = ("search", at, "grid" if stage.grid else "random", key)
+            yield Problem(place, f"No earlier stage searches `{key}`, so none of its values were kept.")
+        searched.update(space)
+    if stages[-1].keep > 1:
+        yield Problem(("search", len(stages) - 1, "keep"), "`keep` has no effect on the last stage.")
 
 
 def _searched_and_varied(model: Model | Combiner, varied: Collection[str]) -> Iterator[Problem]:

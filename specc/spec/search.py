@@ -54,15 +54,42 @@ class Log(Section):
             yield Problem(("log",), "`log` needs a lower end above 0, then a higher one, as in [0.001, 10].")
 
 
-def _values(given: Any) -> list[Any] | Section:
+_COUNTS = TypeAdapter(Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=1)], config=STRICT)
+MOST_LAYOUTS = 100_000
+
+
+def _counts(given: Any) -> list[int]:
     if isinstance(given, dict):
-        return section_among(given, (Range, Uniform, Log))
+        low, high = Range.model_validate(given).range
+        given = list(range(low, min(high, low + MOST_LAYOUTS) + 1))
+    return _COUNTS.validate_python(as_list(given))
+
+
+_Counts = Annotated[list[int], BeforeValidator(_counts, json_schema_input_type=list[int] | int | Range)]
+
+
+class Layouts(Section):
+    """The hidden layers of a network, in every combination."""
+
+    layers: _Counts = Field(description="The numbers of hidden layers.")
+    units: _Counts = Field(description="The widths that each layer may have.")
+
+    def problems(self) -> Iterator[Problem]:
+        if sum(len(self.units) ** min(depth, 20) for depth in self.layers) > MOST_LAYOUTS:
+            yield Problem(("layers",), f"This lists more than {MOST_LAYOUTS:,} layouts.")
+
+
+def _values(given: Any) -> list[Any] | Section | str:
+    if given == "kept":
+        return given
+    if isinstance(given, dict):
+        return section_among(given, (Range, Uniform, Log, Layouts))
     if isinstance(given, Section) or (isinstance(given, list) and given):
         return none_as_null(given)
-    raise refusal("Give the values to try: a list of at least one, or `range`, `uniform` or `log`.")
+    raise refusal("Give the values to try: a list of at least one, `range`, `uniform`, `log` or `kept`.")
 
 
-Values = Annotated[list[Value] | Range | Uniform | Log, by_shape(_values)]
+Values = Annotated[list[Value] | Range | Uniform | Log | Layouts | Literal["kept"], by_shape(_values)]
 
 
 class Stage(Section):
@@ -75,6 +102,9 @@ class Stage(Section):
         default=None, min_length=1, description="Values per parameter. Combinations are drawn at random."
     )
     draws: int = Field(default=DEFAULT_DRAWS, ge=1, description="How many combinations `random` draws.")
+    keep: int = Field(
+        default=1, ge=1, description="How many of the best candidates later stages get as `kept`."
+    )
 
     def problems(self) -> Iterator[Problem]:
         if (self.grid is None) == (self.random is None):
@@ -97,8 +127,8 @@ def _search(given: Any) -> Literal["default"] | list[Stage] | None:
         return none_as_null(given)
     if isinstance(given, str):
         raise refusal(f"Unknown search `{given}`. {suggestion(given, ['default', 'none'])}")
-    if len(as_list(given)) != 1:
-        raise refusal("A search has exactly one stage.")
+    if given == []:
+        raise refusal("A search needs at least one stage.")
     return _STAGES.validate_python(as_list(given))
 
 

@@ -41,7 +41,7 @@ def describe(model: Any) -> Description:
     return Description(
         _KINDS.get((module.partition(".")[0], name), f"{module}.{name}"),
         params,
-        columns_read([model]),
+        model.encoder_.features if isinstance(model, Prepared) else columns_read([model]),
         model.details() if hasattr(model, "details") else {},
     )
 

@@ -65,3 +65,23 @@ def predictions(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
                 )
 
     return pl.concat(frames())
+
+
+def history(results: Sequence[Result]) -> pl.DataFrame:
+    """Epochs count from 1. Stage and trial are NULL for a model that has no search."""
+    frames = []
+    for result in results:
+        own = [(None, None, result.history), *((t.stage, t.number, t.history) for t in result.trials)]
+        for stage, trial, curves in own:
+            frames += [
+                pl.DataFrame({"epoch": np.arange(1, len(values) + 1), "value": values}).with_columns(
+                    model=pl.lit(result.model),
+                    split=pl.lit(result.part.number),
+                    stage=pl.lit(stage, pl.Int64),
+                    trial=pl.lit(trial, pl.Int64),
+                    part=pl.lit(part),
+                    metric=pl.lit(metric),
+                )
+                for (part, metric), values in curves.items()
+            ]
+    return pl.concat(frames) if frames else pl.DataFrame()

@@ -1,13 +1,14 @@
 """Training every model on one split, and keeping only what the warehouse stores of each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from specc.errors import RunError
 from specc.estimators.training import FitError, Trained, Trial, outputs_of, train
+from specc.fitting.fit import History
 from specc.fitting.session import Session
 from specc.fitting.threads import side_by_side
 from specc.scoring.contest import Contest
@@ -32,6 +33,7 @@ class Result:
     ranked: bool
     trials: Sequence[Trial] = ()
     warnings: Sequence[str] = ()
+    history: History = field(default_factory=dict)
 
     def positions(self, part: str) -> np.ndarray:
         """Where in the table the rows of `scored[part]`, pooled, lie."""
@@ -42,19 +44,30 @@ def train_split(setup: Setup, models: Mapping[str, Any], session: Session, part:
     rows, test = setup.rows.take(part.train), setup.rows.take(part.test)
     y = setup.rows.y
 
-    def result(name: str, trained: Trained) -> Result:
+    def result(name: str, trained: Trained, ranked: bool) -> Result:
         scored = {
             "train": [Scored(rows.y, outputs_of(trained.model, rows))],
             "validation": [Scored(y[at], out) for at, out in zip(part.folds, trained.held_out, strict=True)],
             "test": [Scored(test.y, outputs_of(trained.model, test))],
         }
-        ranked = not name.endswith(UNTUNED)
         about = describe(trained.model)
-        return Result(name, part, about, trained.seconds, scored, ranked, trained.trials, trained.warnings)
+        return Result(
+            name,
+            part,
+            about,
+            trained.seconds,
+            scored,
+            ranked,
+            trained.trials,
+            trained.warnings,
+            trained.history,
+        )
 
-    def run(name: str) -> Result:
+    def run(name: str) -> list[Result]:
         try:
-            return result(name, train(models[name], rows, setup.study.validation))
+            trained = train(models[name], rows, setup.study.validation)
+            within = [result(name + suffix, one, ranked=False) for suffix, one in trained.parts.items()]
+            return [result(name, trained, ranked=not name.endswith(UNTUNED)), *within]
         except FitError as error:
             failure = RunError(
                 f"The model `{name}`, in split {part.number}: {error}. Finished fits stay cached."
@@ -62,7 +75,7 @@ def train_split(setup: Setup, models: Mapping[str, Any], session: Session, part:
             session.stop(failure)
             raise failure from error
 
-    results = side_by_side(run, models)
+    results = [result for own in side_by_side(run, models) for result in own]
     return results + _selected(setup, results)
 
 

@@ -93,6 +93,7 @@ def _tables(setup: Setup, results: Sequence[Result]) -> tuple[dict[str, pl.DataF
         "models": records.models(results),
         "trials": records.trials(results, setup.study.validation.metric),
         "predictions": records.predictions(setup, results),
+        "history": records.history(results),
         "metrics": board.metrics,
         "leaderboard": board.leaderboard,
         "slice_metrics": slices,
