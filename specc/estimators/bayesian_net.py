@@ -1,4 +1,4 @@
-"""A network whose weight decay is set by the evidence (Foresee and Hagan 1997), so it needs no held-out rows."""
+"""A network whose weight decay is set by the evidence (Foresee and Hagan 1997), with no rows held out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,12 +16,11 @@ from specc.estimators.levenberg import Array, Linearised, Network, smaller_form
 _FIRST_DECAY = 0.01
 # The evidence of a net that has learned nothing yet says that all is noise, and would shrink it to zero.
 _WARM_UP = 10
-# With more weights than rows, the evidence can run away to a net that passes through every row.
-_MOST_GAMMA_PER_ROW = 0.7
 # These keep the systems solvable when the target has no noise, or nothing else.
 _LEAST_DECAY_PER_ROW, _MOST_DECAY = 1e-10, 1e10
 _MOST_DAMPING = 1e10
 _CALM_STEPS = 3
+_TINY = 1e-100
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,20 @@ class Trained:
     epochs: int
 
 
-def train(form: Linearised, y: Array, weights: Array, epochs: int, tol: float) -> Trained:
+def first_weights(network: Network, random_state: Any) -> Array:
+    """Small weights, with each layer's biases spread out so that no two units start alike."""
+    weights = check_random_state(random_state).normal(0.0, 0.3, network.size)
+    layers = network.layers(weights)
+    for layer in layers:
+        layer /= np.sqrt(layer.shape[1])
+    for layer in layers[:-1]:
+        layer[:, -1] = np.linspace(-1.0, 1.0, len(layer))
+    return weights
+
+
+def train(form: Linearised, y: Array, weights: Array, epochs: int, tol: float, cap: float) -> Trained:
     """Minimise Ed + decay Ew, where decay is alpha / beta and follows the evidence after each step."""
-    network, rows, cap = form.network, len(y), _MOST_GAMMA_PER_ROW
+    network, rows = form.network, len(y)
     output, fed = network.forward(weights)
     errors = y - output
     misfit, size = float(errors @ errors), float(weights @ weights)
@@ -57,12 +67,13 @@ def train(form: Linearised, y: Array, weights: Array, epochs: int, tol: float) -
         if epoch > _WARM_UP:
             gamma = form.gamma(decay)
             odds = gamma / (rows - gamma)
-            # The second term leads only where gamma would pass its cap, and holds it there.
-            wanted = odds * max(misfit / size, decay * (1.0 - cap) / cap)
+            # The second term leads only where gamma would pass `cap` per row, and holds it there.
+            wanted = odds * max(misfit / max(size, _TINY), decay * (1.0 - cap) / cap)
             wanted = min(max(wanted, _LEAST_DECAY_PER_ROW * rows), _MOST_DECAY)
             calm = calm + 1 if gain < tol and abs(wanted / decay - 1.0) < 10.0 * tol else 0
             decay = wanted
     gamma = max(form.gamma(decay), 0.0)
+    # This is (rows - gamma) / (2 Ed) where the evidence settles, and stays finite for an exact fit.
     beta = rows / (2.0 * (misfit + decay * size))
     return Trained(weights, gamma, decay * beta, beta, epoch)
 
@@ -74,12 +85,16 @@ class BayesianNet(RegressorMixin, BaseEstimator):
     `beta_` are in those units. `gamma_` is the effective number of parameters. Training ends after `epochs`
     steps, or after three in a row that lower the objective by less than the share `tol` and move
     alpha / beta by less than ten times that.
+
+    With about as many weights as rows, or more, the evidence often runs away to a net that passes through
+    every row. So the decay is kept high enough that gamma settles at no more than `gamma_cap` per row.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "hidden": [Interval(Integral, 1, None, closed="left"), list, tuple],
         "epochs": [Interval(Integral, 1, None, closed="left")],
         "tol": [Interval(Real, 0, None, closed="left")],
+        "gamma_cap": [Interval(Real, 0, 1, closed="neither")],
         "output_bias": ["boolean"],
         "random_state": ["random_state"],
     }
@@ -90,12 +105,14 @@ class BayesianNet(RegressorMixin, BaseEstimator):
         *,
         epochs: int = 300,
         tol: float = 1e-4,
+        gamma_cap: float = 0.5,
         output_bias: bool = True,
         random_state: Any = 0,
     ) -> None:
         self.hidden = hidden
         self.epochs = epochs
         self.tol = tol
+        self.gamma_cap = gamma_cap
         self.output_bias = output_bias
         self.random_state = random_state
 
@@ -110,10 +127,9 @@ class BayesianNet(RegressorMixin, BaseEstimator):
         if self.y_range_.half == 0.0:
             trained = Trained(np.zeros(network.size), 0.0, 0.0, 0.0, 0)
         else:
-            random = check_random_state(self.random_state)
-            start = np.concatenate([random.normal(0.0, fed**-0.5, n * fed) for n, fed in network.shapes])
+            form, start = smaller_form(network), first_weights(network, self.random_state)
             try:
-                trained = train(smaller_form(network), self.y_range_.scaled(y), start, self.epochs, self.tol)
+                trained = train(form, self.y_range_.scaled(y), start, self.epochs, self.tol, self.gamma_cap)
             except np.linalg.LinAlgError as error:
                 raise ValueError(f"The Bayesian network diverged: {error}. Try fewer units.") from error
         self.weights_, self.n_iter_ = trained.weights, trained.epochs
@@ -128,8 +144,13 @@ class BayesianNet(RegressorMixin, BaseEstimator):
         return self.y_range_.middle + self.y_range_.half * output
 
     def details(self) -> dict[str, Any]:
-        evidence = {"gamma": self.gamma_, "alpha": self.alpha_, "beta": self.beta_}
-        return evidence | {"weight_count": len(self.weights_), "epochs": self.n_iter_}
+        return {
+            "gamma": self.gamma_,
+            "alpha": self.alpha_,
+            "beta": self.beta_,
+            "weight_count": len(self.weights_),
+            "epochs": self.n_iter_,
+        }
 
     def seconds_per_cell(self) -> float:
         return 5e-6 * float(np.sum(self.hidden))
