@@ -153,7 +153,7 @@ class BayesianNet(RegressorMixin, BaseEstimator):
         }
 
     def seconds_per_cell(self) -> float:
-        return 5e-6 * float(np.sum(self.hidden))
+        return 3e-6 * float(np.sqrt(np.sum(self.hidden)))
 
     def _network(self, X: Array) -> Network:
         hidden = list(self.hidden) if isinstance(self.hidden, Sequence) else [self.hidden]
