@@ -50,7 +50,7 @@ def plain_loop(network, X, y, class_weights=None):
         for linear in linears[:-1]:
             values = MODULES[network.activation]()(linear(values))
             if dropout:
-                kept = random.random(values.shape[::-1], dtype=np.float32).T >= dropout
+                kept = dropout <= random.random(values.shape[::-1], dtype=np.float32).T
                 values = values * torch.tensor(kept) / (1 - dropout)
         return linears[-1](values)
 
@@ -184,7 +184,8 @@ def test_fitting_leaves_the_process_as_it_was():
 
 
 def test_a_fitted_network_predicts_without_torch():
-    script = "import pickle, sys; pickle.load(sys.stdin.buffer).predict([[0] * 4]); sys.exit('torch' in sys.modules)"
+    script = "import pickle, sys; pickle.load(sys.stdin.buffer).predict([[0] * 4]); "
+    script += "sys.exit('torch' in sys.modules)"
     subprocess.run(
         [sys.executable, "-c", script],
         input=pickle.dumps(NetworkRegressor(**SMALL).fit(*table(20))),

@@ -17,7 +17,7 @@ from specc.estimators.mlp.passes import Call, HiddenLayer, Passes, layer_views, 
 
 
 def train(learners: Sequence[Learner]) -> None:
-    """Only networks with as many steps to an epoch go together, so that none takes or waits out an extra step."""
+    """Networks go together only if their epochs have as many steps, so that padding stays within a step."""
     alike = defaultdict(list)
     for learner in learners:
         network = learner.network

@@ -16,8 +16,8 @@ from specc.estimators.batching import Lesson
 from specc.estimators.mlp.layers import ACTIVATIONS, outputs_of, weight_count
 from specc.estimators.mlp.learner import Learner, Rows, Task
 
-MOST_NETWORKS = 15
-MOST_WEIGHTS = 200_000
+MOST_NETWORKS = 10
+MOST_WEIGHTS = 60_000
 """Past about this many in a batch, the arithmetic outweighs the calls, and more only crowd the cache."""
 MOST_CELLS = 10_000_000
 
@@ -69,7 +69,7 @@ class _Network(BaseEstimator):
         (fitted,) = self.fit_batch([self], [Lesson(X, y, groups)])
         if isinstance(fitted, Exception):
             raise fitted
-        vars(self).update({name: value for name, value in vars(fitted).items() if name.endswith("_")})
+        self.__dict__.update({name: value for name, value in vars(fitted).items() if name.endswith("_")})
         return self
 
     @staticmethod
