@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from specc.compiler.analyses import analysis_problems
 from specc.compiler.classes import classes_of
 from specc.compiler.ingestion import Ingestion, ingestion_of
 from specc.compiler.inputs import input_problems, leak_problems, study_inputs
@@ -24,7 +25,7 @@ def compile_spec(loaded: LoadedSpec, project: Path) -> Compiled:
     spec, path = loaded.spec, loaded.path.resolve()
     mentions = mentions_in(spec)
     classes = classes_of(spec, path.parent)
-    problems = [*classes.problems, *leak_problems(spec, mentions)]
+    problems = [*classes.problems, *leak_problems(spec, mentions), *analysis_problems(spec, "regression")]
     ingestion = ingestion_of(spec, mentions, path.parent)
     if not isinstance(ingestion, Ingestion):
         raise loaded.error([*problems, *ingestion])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from specc.compiler.entries import models_of
 from specc.data.expressions import parse
 from specc.errors import UserError
+from specc.spec.analyses import asked_for
 from specc.spec.inputs import Features, Normalizations
 from specc.spec.problems import KeyPath, Problem
 from specc.spec.split import TestColumn, TestWhere
@@ -55,6 +56,10 @@ def mentions_in(spec: Spec) -> Mentions:
     _add_split(found, spec)
     for name in spec.slices:
         found.add(("slices", name), name)
+    for analysis, options in asked_for(spec.analyses):
+        for option, value in options.items():
+            if option.names == "column":
+                found.add(("analyses", analysis.name, option.name), value)
     for within, name in _input_names(spec.features, spec.normalizations):
         found.add(within, name)
         if within[:2] == ("features", "columns"):

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from specc.catalogue.metrics import DEFAULT_METRICS
 from specc.compiler import models
+from specc.compiler.analyses import analysis_calls
 from specc.compiler.classes import Classes
 from specc.compiler.entries import Placed, combiners_of, models_of
 from specc.compiler.inputs import Inputs
@@ -74,6 +75,11 @@ class Modules:
         ordering = {key: value for key in ("stratify", "order") if (value := getattr(split, key))}
         about = {"description": spec.description.strip()} if spec.description else {}
         group = {} if split.group is None else {"group": split.group}
+        optional = {
+            "categorical": self.inputs.categorical,
+            "slices": spec.slices,
+            "analyses": analysis_calls(spec, imports),
+        }
         values = {
             "source": imports.call(_STUDY + "Source", **source),
             "features": self.inputs.features,
@@ -100,7 +106,7 @@ class Modules:
                 split=imports.call(_STUDY + "Split", test=_test(split.test, imports), **group),
                 validation=Code("validation"),
                 metrics=metrics,
-                **({"slices": spec.slices} if spec.slices else {}),
+                **{key: value for key, value in optional.items() if value},
             ),
         }
         return self._render("study.py.jinja", imports, **values)

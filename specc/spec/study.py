@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from specc.catalogue.metrics import METRICS
+from specc.spec.analyses import Analyses
 from specc.spec.entries import Combiner, Model, with_kinds
 from specc.spec.inputs import FEATURES_OR_LIST, NORMALIZATIONS_OR_STEPS, Features, Normalizations, Target
 from specc.spec.section import STRICT, Section, Text, as_list, by_shape, named, refusal, short_for
@@ -105,4 +106,7 @@ class Spec(Section):
     slices: dict[Text, Annotated[list[float] | Literal["each"], by_shape(_bins)]] = Field(
         default={},
         description="Columns to break the test scores down by: the edges of bins, or `each` value.",
+    )
+    analyses: Analyses = Field(
+        default=Analyses(), description="Descriptions of the data and the models. They feed no choice."
     )

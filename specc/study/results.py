@@ -13,6 +13,8 @@ from specc.fitting.session import Session
 from specc.fitting.threads import side_by_side
 from specc.scoring.contest import Contest
 from specc.scoring.scorer import Scored
+from specc.study.analyses.analysis import Findings, Subject
+from specc.study.analyses.running import analyse_model
 from specc.study.describing import Description, describe
 from specc.study.setup import Part, Setup
 
@@ -34,6 +36,7 @@ class Result:
     trials: Sequence[Trial] = ()
     warnings: Sequence[str] = ()
     history: History = field(default_factory=dict)
+    findings: Sequence[Findings] = ()
 
     def positions(self, part: str) -> np.ndarray:
         """Where in the table the rows of `scored[part]`, pooled, lie."""
@@ -67,7 +70,9 @@ def train_split(setup: Setup, models: Mapping[str, Any], session: Session, part:
         try:
             trained = train(models[name], rows, setup.study.validation)
             within = [result(name + suffix, one, ranked=False) for suffix, one in trained.parts.items()]
-            return [result(name, trained, ranked=not name.endswith(UNTUNED)), *within]
+            own = result(name, trained, ranked=not name.endswith(UNTUNED))
+            findings = analyse_model(setup, Subject(name, models[name], own.ranked, trained, part, rows))
+            return [replace(own, findings=findings), *within]
         except FitError as error:
             failure = RunError(
                 f"The model `{name}`, in split {part.number}: {error}. Finished fits stay cached."

@@ -17,11 +17,13 @@ from specc.environment import cache_folder, environment
 from specc.fitting.cache import FitCache
 from specc.fitting.pool import Pool
 from specc.fitting.session import Session
-from specc.fitting.threads import side_by_side
+from specc.fitting.threads import side_by_side, start
 from specc.local_modules import modules_from
 from specc.manifest import MANIFEST, Manifest, code_checksums, code_in
 from specc.notes import Note
 from specc.study import records
+from specc.study.analyses.analysis import Findings
+from specc.study.analyses.running import analyse_study, conclusions
 from specc.study.results import Result, train_split
 from specc.study.scoreboard import scoreboard
 from specc.study.setup import Setup, set_up
@@ -45,9 +47,11 @@ def run_study(
             fit_progress(study.name) as on_progress,
             Session(pool, FitCache(cache_folder() / "fits"), fresh, on_progress) as session,
         ):
+            analysing = start(partial(analyse_study, setup, models))
             # A few splits at a time keep the workers busy, and bound the fitted models held in memory.
             splits = side_by_side(partial(train_split, setup, models, session), setup.parts, pool.workers + 1)
-        tables, notes = _tables(setup, [result for split in splits for result in split])
+            found = analysing.result()
+        tables, notes = _tables(setup, [result for split in splits for result in split], found)
         print_notes(notes)
         checksums = code_checksums(code)
         record = RunRecord(
@@ -83,7 +87,10 @@ def run_study(
     return run
 
 
-def _tables(setup: Setup, results: Sequence[Result]) -> tuple[dict[str, pl.DataFrame], list[Note]]:
+def _tables(
+    setup: Setup, results: Sequence[Result], found: Sequence[Findings]
+) -> tuple[dict[str, pl.DataFrame], list[Note]]:
+    findings = conclusions(setup, [found, *(result.findings for result in results)])
     board = scoreboard(setup.study, results)
     slices = slice_metrics(setup, results)
     tables = {
@@ -97,8 +104,9 @@ def _tables(setup: Setup, results: Sequence[Result]) -> tuple[dict[str, pl.DataF
         "metrics": board.metrics,
         "leaderboard": board.leaderboard,
         "slice_metrics": slices,
+        **findings.tables,
     }
-    return tables, [*_fit_notes(results), *board.notes, *slice_notes(slices)]
+    return tables, [*_fit_notes(results), *board.notes, *slice_notes(slices), *findings.notes]
 
 
 def _fit_notes(results: Sequence[Result]) -> list[Note]:

@@ -4,13 +4,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from specc.catalogue.tasks import Task
 from specc.data.source import Source
 from specc.scoring.validation import Validation
 from specc.study.splitting import Split
 from specc.terminal.errors import exit_status
+
+if TYPE_CHECKING:
+    from specc.study.analyses.analysis import Analysis
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +31,10 @@ class Study:
     split: Split
     validation: Validation
     metrics: Sequence[str]
+    categorical: Sequence[str] = ()
+    """The features whose numbers are labels."""
     slices: Mapping[str, Sequence[float] | Literal["each"]] = field(default_factory=dict)
+    analyses: Sequence["Analysis"] = ()
 
     @property
     def folder(self) -> Path:

@@ -1,0 +1,91 @@
+"""Every analysis. The spec's section, its schema, its error hints and generated code follow this list."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal, get_args
+
+from specc.catalogue.tasks import Task
+
+
+@dataclass(frozen=True)
+class Option:
+    """A key of an analysis in the spec, and an argument of its class, which holds the default."""
+
+    name: str
+    summary: str
+    type: Any
+    required: bool = False
+    names: Literal["column", "models"] | None = None
+    """What the value refers to, which the compiler then looks up. `models` admits no combiner."""
+    fault: Callable[[Any], str | None] | None = None
+    """Takes the place of `type` in validation: says what is wrong with a value as written, if anything."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    name: str
+    summary: str
+    class_name: str
+    """Of the class in `specc.study.analyses.<name>`."""
+    options: tuple[Option, ...] = ()
+    tasks: tuple[Task, ...] = get_args(Task)
+
+
+def _sizes_fault(sizes: Any) -> str | None:
+    if type(sizes) is int:
+        return None if 2 <= sizes <= 100 else "A learning curve has from 2 to 100 sizes."
+    if not (isinstance(sizes, list) and sizes and all(type(share) in (int, float) for share in sizes)):
+        return "`sizes` is a number of sizes, such as 5, or a list of shares, such as [0.25, 0.5, 1]."
+    if not all(0 < share <= 1 for share in sizes):
+        return "Each size is a share of the training rows: above 0, and at most 1."
+    if any(low >= high for low, high in pairwise(sizes)):
+        return "Each size must be above the one before it."
+    return None
+
+
+_MODELS = Option(
+    "models",
+    "The models to describe. A name stands for all of its variants. Default: every ranked one of `models`.",
+    list[str],
+    names="models",
+)
+
+ANALYSES = {
+    analysis.name: analysis
+    for analysis in (
+        Analysis(
+            "correlation",
+            "Spearman's and Pearson's correlation of each pair among the numeric features and the target.",
+            "Correlation",
+            tasks=("regression",),
+        ),
+        Analysis("vif", "The variance inflation factor of each numeric feature.", "Vif"),
+        Analysis(
+            "linearity",
+            "Least squares of the target on the features, with its tests and residuals.",
+            "Linearity",
+            tasks=("regression",),
+        ),
+        Analysis(
+            "counts",
+            "The rows and groups that have each value of a column.",
+            "Counts",
+            (Option("by", "The column whose values are counted.", str, required=True, names="column"),),
+        ),
+        Analysis(
+            "learning_curve",
+            "Training and validation scores on growing shares of the training rows.",
+            "LearningCurve",
+            (
+                Option(
+                    "sizes",
+                    "How many sizes, evenly from 10% to 100%, or the shares themselves. Default: 5.",
+                    int | list[float],
+                    fault=_sizes_fault,
+                ),
+                _MODELS,
+            ),
+        ),
+    )
+}

@@ -1,0 +1,63 @@
+"""A spec's analyses: the models that they name, and the calls that state them."""
+
+from collections.abc import Iterator
+
+from specc.catalogue.tasks import Task
+from specc.compiler.entries import combiners_of, models_of
+from specc.compiler.python import Call, Imports
+from specc.errors import suggestion
+from specc.spec.analyses import asked_for
+from specc.spec.problems import KeyPath, Problem
+from specc.spec.study import Spec
+
+
+def analysis_problems(spec: Spec, task: Task) -> Iterator[Problem]:
+    for analysis, options in asked_for(spec.analyses):
+        if task not in analysis.tasks:
+            message = f"`{analysis.name}` serves {' and '.join(analysis.tasks)}, and this study is {task}."
+            yield Problem(("analyses", analysis.name), message)
+        for option, value in options.items():
+            if option.names == "models":
+                yield from _model_problems(spec, ("analyses", analysis.name, option.name), value)
+
+
+def analysis_calls(spec: Spec, imports: Imports) -> list[Call]:
+    known = _stands_for(spec)
+    return [
+        imports.call(
+            f"specc.study.analyses.{analysis.class_name}",
+            **{
+                option.name: [model for name in value for model in known[name]]
+                if option.names == "models"
+                else value
+                for option, value in options.items()
+            },
+        )
+        for analysis, options in asked_for(spec.analyses)
+    ]
+
+
+def _stands_for(spec: Spec) -> dict[str, list[str]]:
+    """The reported models that each name means."""
+    known: dict[str, list[str]] = {}
+    for model in models_of(spec):
+        known.setdefault(model.listed_as, []).append(model.name)
+        known[model.name] = [model.name]
+        if model.entry.untuned:
+            known[f"{model.name}[untuned]"] = [f"{model.name}[untuned]"]
+    return known
+
+
+def _model_problems(spec: Spec, path: KeyPath, names: list[str]) -> Iterator[Problem]:
+    known = _stands_for(spec)
+    combiners = {name for combiner in combiners_of(spec) for name in (combiner.listed_as, combiner.name)}
+    seen: set[str] = set()
+    for index, name in enumerate(names):
+        if name in combiners:
+            message = f"`{name}` is a combiner, and `{path[1]}` takes single models. List its members."
+            yield Problem((*path, index), message)
+        elif name not in known:
+            yield Problem((*path, index), f"Unknown model `{name}`. {suggestion(name, known)}")
+        elif twice := [model for model in known[name] if model in seen]:
+            yield Problem((*path, index), f"`{twice[0]}` is listed twice.")
+        seen.update(known.get(name, ()))

@@ -1,0 +1,80 @@
+"""What an analysis is given, and what it hands back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from specc.estimators.search import Search
+from specc.estimators.training import Composite, Trained
+from specc.fitting.rows import Rows
+from specc.notes import Note
+from specc.study.setup import Part, Setup
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Rows for the warehouse, by table, and what the user should know about them."""
+
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    notes: Sequence[Note] = ()
+
+    @staticmethod
+    def pooled(parts: Sequence["Findings"]) -> "Findings":
+        frames: dict[str, list[pl.DataFrame]] = {}
+        for part in parts:
+            for table, frame in part.tables.items():
+                frames.setdefault(table, []).append(frame)
+        return Findings(
+            {table: pl.concat(listed, how="diagonal_relaxed") for table, listed in frames.items()},
+            list(dict.fromkeys(note for part in parts for note in part.notes)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One model, as trained in one split."""
+
+    name: str
+    estimator: Any
+    """As the study lists it."""
+    ranked: bool
+    trained: Trained
+    part: Part
+    rows: Rows
+    """The split's training rows."""
+
+    def is_among(self, models: Sequence[str] | None) -> bool:
+        """None stands for the ranked models that are no combiners."""
+        if models is not None:
+            return self.name in models
+        return self.ranked and (
+            isinstance(self.estimator, Search) or not isinstance(self.estimator, Composite)
+        )
+
+
+class Analysis:
+    """Overrides the steps that it needs. The first two run beside the training, and may call `fit_many`."""
+
+    def of_study(self, setup: Setup, models: Mapping[str, Any]) -> Findings:
+        """Called once."""
+        return Findings()
+
+    def of_model(self, setup: Setup, subject: Subject) -> Findings:
+        """Called for each model in each split, as soon as it is trained."""
+        return Findings()
+
+    def concluded(self, findings: Findings) -> Findings:
+        """What is stored, given all that the other steps found."""
+        return findings
+
+
+Statistic = tuple[str | None, str | None, str, float]
+"""The subject, the other, the statistic's name and its value."""
+
+
+def diagnostics(analysis: str, statistics: Iterable[Statistic], notes: Sequence[Note] = ()) -> Findings:
+    schema = {"subject": pl.String, "other": pl.String, "statistic": pl.String, "value": pl.Float64}
+    frame = pl.DataFrame(list(statistics), schema=schema, orient="row")
+    return Findings({"diagnostics": frame.with_columns(analysis=pl.lit(analysis))}, notes)

@@ -1,0 +1,119 @@
+"""Whether more rows would help: scores on growing shares of each fold's training rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from specc.errors import UserError
+from specc.estimators.training import Composite
+from specc.fitting.fit import Failure, Fit, Outcome
+from specc.fitting.rows import Rows
+from specc.fitting.session import fit_many
+from specc.notes import Note
+from specc.scoring.scorer import Scored, Scorer
+from specc.scoring.validation import Validation
+from specc.study.analyses.analysis import Analysis, Findings, Subject
+from specc.study.setup import Setup
+
+_TABLE = "learning_curves"
+_SCORES = {
+    "share": pl.Float64,
+    "rows": pl.Int64,
+    "fold": pl.Int64,
+    "part": pl.String,
+    "metric": pl.String,
+    "value": pl.Float64,
+    "error": pl.String,
+    "warning": pl.String,
+}
+
+
+class _Step(NamedTuple):
+    """One size in one fold."""
+
+    share: float
+    fold: int
+    rows: Rows
+    scored: Rows
+    """`rows` and then the fold's own, so that one fit gives both scores."""
+
+
+@dataclass(frozen=True)
+class LearningCurve(Analysis):
+    """Refits models with their winning settings. `sizes` is a count, from 10% to 100%, or the shares."""
+
+    sizes: int | Sequence[float] = 5
+    models: Sequence[str] | None = None
+
+    def of_model(self, setup: Setup, subject: Subject) -> Findings:
+        if not subject.is_among(self.models):
+            return Findings()
+        settled, study = subject.trained.settled, setup.study
+        if isinstance(settled, Composite):
+            raise UserError(f"`{subject.name}` is a combiner, and a learning curve takes single models.")
+        shares = tuple(np.linspace(0.1, 1, self.sizes) if isinstance(self.sizes, int) else self.sizes)
+        steps = subject.rows.once(
+            (_TABLE, shares), lambda: list(_steps(subject.rows, study.validation, shares))
+        )
+        outcomes = fit_many([Fit(settled, step.rows, step.scored) for step in steps])
+        scorers = [Scorer(study.task, metric) for metric in study.metrics]
+        scores = [row for pair in zip(steps, outcomes, strict=True) for row in _scores(*pair, scorers)]
+        frame = pl.DataFrame(scores, schema=_SCORES, orient="row")
+        return Findings({_TABLE: frame.with_columns(model=pl.lit(subject.name), split=subject.part.number)})
+
+    def concluded(self, findings: Findings) -> Findings:
+        if _TABLE not in findings.tables:
+            return findings
+        # Folds and groups differ in length, and a size must be one number for SQL to group by.
+        sized = findings.tables[_TABLE].with_columns(
+            pl.col("rows").mean().over("share").round().cast(pl.Int64)
+        )
+        distinct = sized.filter(pl.col("share") == pl.col("share").max().over("rows"))
+        notes = []
+        if (left := distinct["share"].n_unique()) < (asked := sized["share"].n_unique()):
+            message = f"The rows or groups are so few that the {asked} sizes come to {left} different ones."
+            notes.append(Note("learning_curve", "sizes", message))
+        # A mean over the folds that happened to succeed would pass for the size's score.
+        failed = pl.col("error").is_not_null().any().over("model", "share")
+        scores = distinct.with_columns(value=pl.when(~failed).then("value"))
+        return Findings({_TABLE: scores.drop("share", "error", "warning")}, [*notes, *_notes(scores)])
+
+
+def _steps(rows: Rows, validation: Validation, shares: Sequence[float]) -> Iterator[_Step]:
+    """Each size holds the smaller ones, and only whole groups. Rows keep their order."""
+    for fold, (kept, held) in enumerate(validation.split(rows.X, rows.y, rows.groups)):
+        names, group = np.unique(rows.groups[kept], return_inverse=True)
+        turn = np.random.RandomState([validation.seed, fold]).permutation(len(names))[group]
+        reached = np.cumsum(np.bincount(turn))
+        for share in shares:
+            taken = kept[turn <= np.argmin(np.abs(reached - share * len(kept)))]
+            yield _Step(float(share), fold, rows.take(taken), rows.take(np.concatenate([taken, held])))
+
+
+def _scores(
+    step: _Step, outcome: Outcome | Failure, scorers: Sequence[Scorer]
+) -> Iterator[tuple[object, ...]]:
+    parts = np.split(np.arange(len(step.scored)), [len(step.rows)])
+    for part, at in zip(("train", "validation"), parts, strict=True):
+        for scorer in scorers:
+            place = (step.share, len(step.rows), step.fold, part, scorer.metric)
+            if isinstance(outcome, Failure):
+                yield (*place, None, outcome.reason, None)
+            else:
+                value = scorer(Scored(step.scored.y[at], outcome.outputs.take(at)))
+                yield (*place, value, None, next(iter(outcome.warnings), None))
+
+
+def _notes(scores: pl.DataFrame) -> Iterator[Note]:
+    for (model,), failed in scores.drop_nulls("error").group_by("model", maintain_order=True):
+        sizes = ", ".join(map(str, failed["rows"].unique().sort()))
+        message = f"The learning curve of `{model}` is NULL at {sizes} rows, where a fit failed: "
+        yield Note("learning_curve", model, message + failed["error"][0])
+    for (model,), warned in scores.drop_nulls("warning").group_by("model", maintain_order=True):
+        yield Note("fit_warning", model, f"The learning curve of `{model}` warned: {warned['warning'][0]}")
+    for metric in scores.filter(pl.col("value").is_nan())["metric"].unique(maintain_order=True):
+        message = f"`{metric}` is undefined at some points of the learning curves, and is NULL there."
+        yield Note("undefined_metric", metric, message)
