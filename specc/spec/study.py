@@ -108,5 +108,5 @@ class Spec(Section):
         description="Columns to break the test scores down by: the edges of bins, or `each` value.",
     )
     analyses: Analyses = Field(
-        default=Analyses(), description="Descriptions of the data and the models. They feed no choice."
+        default=Analyses(), description="What to describe besides the scores, by name."
     )
