@@ -1,11 +1,10 @@
 """Whole studies: `specc run` with a cold cache against a plain script, both on all cores.
 
-    python benchmarks/studies.py [NAME ...]
-
 Each plain script, in plain/, gets the rows and folds of specc's run, so that the two sets of scores can be
 compared. It prints each model's test score as JSON.
 """
 
+import argparse
 import json
 import sys
 import tempfile
@@ -30,18 +29,21 @@ def spec_for(name, project):
     return project / f"{name}.yaml"
 
 
-def compare(name):
+def compare(name, keep, with_plain):
     with tempfile.TemporaryDirectory() as folder:
-        project = Path(folder)
+        project = keep or Path(folder)
         command = [sys.executable, "-m", "specc", "-C", project]
-        spec, cache = spec_for(name, project), str(project / "cache")
-        ours = timed(*command, "run", spec, SPECC_CACHE=cache)
+        spec, cache = spec_for(name, project), str(Path(folder) / "cache")
+        ours = timed(*command, "run", "--fresh", spec, SPECC_CACHE=cache)
         again = timed(*command, "run", spec, SPECC_CACHE=cache)
         query = timed(*command, "sql", "FROM latest.leaderboard")
         run = specc.show(name, project=project)
-        print(f"{name}: specc {ours.seconds:.1f} s, {ours.megabytes:.0f} MB, {run.fits} fits", flush=True)
-        print(f"  unchanged {again.seconds:.2f} s, sql {query.seconds:.2f} s")
-        plain = timed(sys.executable, HERE / "plain" / f"{name}.py", run.folder)
+        print(f"{name}: specc {ours.seconds:.1f} s, {ours.megabytes:.0f} MB, {run.fits} fits")
+        print(f"  unchanged {again.seconds:.2f} s, sql {query.seconds:.2f} s", flush=True)
+        script = HERE / "plain" / f"{name}.py"
+        if not with_plain or not script.exists():
+            return
+        plain = timed(sys.executable, script, run.folder)
         print(f"  plain {plain.seconds:.1f} s, {plain.megabytes:.0f} MB: {plain.seconds / ours.seconds:.1f}x")
         scores = dict(run.leaderboard.filter(metric=run.metric).select("model", "test").iter_rows())
         for model, score in json.loads(plain.output).items():
@@ -49,5 +51,12 @@ def compare(name):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or sorted(path.stem for path in (HERE / "plain").glob("[!_]*.py")):
-        compare(name)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="default: every study that has a plain script")
+    parser.add_argument(
+        "--keep", type=lambda text: Path(text).resolve(), help="a project folder for the runs"
+    )
+    parser.add_argument("--no-plain", action="store_true", help="time specc alone")
+    arguments = parser.parse_args()
+    for name in arguments.names or sorted(path.stem for path in (HERE / "plain").glob("[!_]*.py")):
+        compare(name, arguments.keep, not arguments.no_plain)

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from specc.catalogue.kinds import kind_named
-from specc.columns import values_of
+from specc.columns import numbers, values_of
 from specc.compiler.entries import Placed, models_of
 from specc.compiler.mentions import Mentions
 from specc.data.expressions import parse
@@ -141,7 +141,7 @@ def _constant_problems(model: Placed[Model], frame: pl.DataFrame) -> Iterator[Pr
 
 
 def _is_category(name: str, frame: pl.DataFrame, inputs: Inputs) -> bool:
-    return name in inputs.categorical or frame.schema[name] == pl.String
+    return name in inputs.categorical or frame.get_column(name).dtype == pl.String
 
 
 def _value_problems(
@@ -154,7 +154,7 @@ def _value_problems(
         steps = [step for step in steps if step != "none"]
         if "log" in steps[1:] and steps[steps.index("log", 1) - 1] != "log":
             yield Problem(path, "`log` must come first: the other normalizations give values of 0 and below.")
-        elif "log" in steps and (count := (values_of(frame, name).to_physical().cast(pl.Float64) <= 0).sum()):
+        elif "log" in steps and (count := (numbers(values_of(frame, name)) <= 0).sum()):
             yield Problem(
                 path, f"`log` needs values above 0, but `{name}` has {count} that are not. Try `yeo_johnson`."
             )

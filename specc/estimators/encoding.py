@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from specc.columns import values_of
+from specc.columns import numbers, values_of
 from specc.estimators.normalizing import Names, Normalizer, chain
 
 
@@ -14,13 +14,6 @@ def as_frame(X: Any) -> pl.DataFrame:
     if isinstance(X, pl.DataFrame):
         return X
     return pl.from_pandas(X) if hasattr(X, "iloc") else pl.from_numpy(np.asarray(X), orient="row")
-
-
-def numbers(column: pl.Series) -> np.ndarray:
-    """Floats, with NaN for missing values. A date is its number of days since 1970."""
-    if isinstance(column.dtype, pl.Datetime):
-        column = column.dt.epoch("s") / 86_400
-    return column.to_physical().cast(pl.Float64).to_numpy()
 
 
 class Encoder:

@@ -28,7 +28,7 @@ class Select:
     ) -> tuple[list[str], dict[str, float]]:
         """The features kept, in their given order, and every feature's score.
 
-        `owners` names the feature of each column of X; one with several columns gets the best of their scores.
+        `owners` names the feature of each column of X; one with several gets the best of their scores.
         """
         if self.method == "vif":
             return self._uninflated(X, owners)
@@ -68,7 +68,8 @@ class Select:
     def _uninflated(self, X: np.ndarray, owners: Sequence[str]) -> tuple[list[str], dict[str, float]]:
         """Categories are always kept: their columns sum to 1, so each would seem perfectly collinear."""
         left = [at for at, owner in enumerate(owners) if owners.count(owner) == 1]
-        scores, dropped = {}, set()
+        scores: dict[str, float] = {}
+        dropped = set()
         while left:
             factors = np.nan_to_num(inflation_factors(X[:, left]), nan=np.inf, posinf=np.inf)
             scores |= {owners[at]: float(factor) for at, factor in zip(left, factors, strict=True)}

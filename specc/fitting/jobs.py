@@ -58,4 +58,6 @@ def plan_jobs(fits: Sequence[Fit]) -> tuple[list[str], list[Job]]:
 
 def _even_parts(keys: list[str], most: int) -> Iterator[list[str]]:
     parts = ceil(len(keys) / most)
+    # An even number of batches leaves no core idle on most machines.
+    parts += parts > 1 and parts % 2 and parts < len(keys)
     return (keys[len(keys) * at // parts : len(keys) * (at + 1) // parts] for at in range(parts))

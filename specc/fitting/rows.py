@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from sklearn.utils import _safe_indexing, check_consistent_length
 
-from specc.columns import values_of
+from specc.columns import numbers, values_of
 
 T = TypeVar("T")
 
@@ -97,7 +97,7 @@ class Rows:
             for name in self._X.columns:
                 column = values_of(self._X, name)
                 digest.update(repr((name, column.dtype.is_numeric() or str(column.dtype))).encode())
-                digest.update(_column_bytes(column if self._index is None else column.gather(self._index)))
+                digest.update(_column_bytes(column, self._index))
         else:
             digest.update(pickle.dumps(self.X))
         digest.update(pickle.dumps(self.y))
@@ -107,11 +107,11 @@ class Rows:
         return digest.hexdigest()
 
 
-def _column_bytes(column: pl.Series) -> bytes:
+def _column_bytes(column: pl.Series, index: np.ndarray | None) -> bytes:
     if column.dtype.is_numeric():
-        return column.cast(pl.Float64).fill_null(np.nan).to_numpy().tobytes()
-    text = column.cast(pl.String)
-    return _column_bytes(text.str.len_bytes()) + text.str.join("").item().encode()
+        return (numbers(column) if index is None else numbers(column)[index]).tobytes()
+    text = (column if index is None else column.gather(index)).cast(pl.String)
+    return numbers(text.str.len_bytes()).tobytes() + text.str.join("").item().encode()
 
 
 def _arrived(X: Any, y: Any, groups: Any, digest: str) -> Rows:

@@ -6,8 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from specc.columns import values_of
-from specc.estimators.encoding import numbers
+from specc.columns import numbers, values_of
 from specc.notes import Note
 from specc.scoring.scorer import Scored, Scorer
 from specc.study.records import frame

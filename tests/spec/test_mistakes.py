@@ -50,7 +50,7 @@ MISTAKES = [
     ("models: {ridge: {constants: {a: 1}}}", "constants", "no effect"),
     ("models: {formula: {}}", "formula", "needs `formula`"),
     ("models: {ridge: {untuned: true}}", "untuned", "without `search`"),
-    ("models: {linear: {search: default}}", "search", "no default search"),
+    ("models: {a.Mine: {search: default}}", "search", "no default search"),
     ("models: {ridge: {search: defualt}}", "search", "Did you mean `default`?"),
     ("models: {ridge: {search: {grid: {a: [1]}, draws: 3}}}", "draws", "no effect"),
     ("models: {ridge: {search: {grid: {a: {log: [1, 2]}}}}}", "a: ", "use `random`"),

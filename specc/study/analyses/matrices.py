@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from specc.columns import values_of
-from specc.estimators.encoding import numbers
+from specc.columns import numbers, values_of
 from specc.study.setup import Setup
 
 
