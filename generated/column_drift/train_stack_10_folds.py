@@ -1,0 +1,20 @@
+"""Train `stack_10_folds` for the study `column_drift`.
+
+Generated from specs/column_drift.yaml.
+"""
+
+# isort: skip_file
+import train_extra_trees
+import train_xgboost
+from specc.estimators import Stack
+from study import study, validation
+
+model = Stack(
+    {"extra_trees": train_extra_trees.model, "xgboost": train_xgboost.model},
+    validation,
+    meta="ridge",
+    folds=10,
+)
+
+if __name__ == "__main__":
+    study.run({"stack_10_folds": model})

@@ -1,0 +1,31 @@
+"""Train `xgboost` for the study `column_drift`.
+
+Generated from specs/column_drift.yaml.
+"""
+
+# isort: skip_file
+from xgboost import XGBRegressor
+
+from specc.estimators import RandomDraws, Search
+from study import prepared, study, validation
+
+untuned = prepared(XGBRegressor(random_state=0))
+
+model = Search(
+    untuned,
+    [
+        RandomDraws(
+            {
+                "n_estimators": [100, 300, 500],
+                "max_depth": [3, 5, 7],
+                "learning_rate": [0.03, 0.1],
+                "subsample": [0.8, 1.0],
+            },
+            draws=20,
+        ),
+    ],
+    validation,
+)
+
+if __name__ == "__main__":
+    study.run({"xgboost[untuned]": untuned, "xgboost": model})

@@ -1,0 +1,19 @@
+"""Train `best_seed` for the study `mix_strength`.
+
+Generated from specs/mix_strength.yaml.
+"""
+
+# isort: skip_file
+import train_bayesian_net
+from specc.estimators import Restarts
+from study import study, validation
+
+model = Restarts(
+    {"bayesian_net": train_bayesian_net.model},
+    validation,
+    count=50,
+    keep="best",
+)
+
+if __name__ == "__main__":
+    study.run({"best_seed": model})
