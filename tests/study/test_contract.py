@@ -29,7 +29,10 @@ def study(column="a", step=1):
     spec = {
         "split": {"test": {"where": "held"}, "folds": 2},
         "models": {name: entry(KINDS[name], column) for name in list(KINDS)[::step]},
-        "combiners": {name: {"of": ["ridge", "decision_tree"]} for name in list(COMBINERS)[::step]},
+        "combiners": {
+            name: {"of": ["decision_tree"] + ["ridge"] * (name != "restarts")}
+            for name in list(COMBINERS)[::step]
+        },
     }
     return "\n".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in spec.items())
 
