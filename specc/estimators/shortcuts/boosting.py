@@ -8,9 +8,10 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.ensemble import _gb as internals
 
+from specc.estimators.shortcuts.settings import params_but
 from specc.estimators.shortcuts.trees import Grower, can_grow, depth_limit, fit_one_tree, holding
 
 
@@ -20,7 +21,7 @@ def family(estimator: Any) -> dict[str, Any] | None:
         return None
     if estimator.init not in (None, "zero"):  # another estimator may have randomness of its own
         return None
-    return {name: value for name, value in estimator.get_params(deep=False).items() if name != "n_estimators"}
+    return params_but(estimator, ("n_estimators",))
 
 
 def held_outputs(estimators: list[Any], X: np.ndarray, y: np.ndarray, held: np.ndarray) -> list[np.ndarray]:
@@ -30,7 +31,8 @@ def held_outputs(estimators: list[Any], X: np.ndarray, y: np.ndarray, held: np.n
     if model.loss == "squared_error":
         staged = _staged_outputs(model, X, y, held, max(sizes))
     else:
-        staged = model.set_params(n_estimators=max(sizes)).fit(X, y).staged_predict(held)
+        model.set_params(n_estimators=max(sizes)).fit(X, y)
+        staged = model.staged_predict_proba(held) if is_classifier(model) else model.staged_predict(held)
     kept = {count: outputs.copy() for count, outputs in enumerate(staged, start=1) if count in sizes}
     return [kept[size].copy() for size in sizes]
 

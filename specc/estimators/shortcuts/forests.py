@@ -4,21 +4,35 @@ A forest's i-th tree depends only on the i-th seed that it draws. So a small for
 one, and a tree that stops short of a depth limit is the same tree with that limit or without it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
-from specc.estimators.shortcuts.trees import Grower, can_grow, depth_limit, fit_one_tree, holding
+from specc.estimators.shortcuts.settings import params_but
+from specc.estimators.shortcuts.trees import (
+    Grower,
+    SplitSeed,
+    can_grow,
+    depth_limit,
+    fit_one_tree,
+    holding,
+    split_seeds,
+    target_columns,
+)
 
 _FREE = ("n_estimators", "max_depth")
+_MOST_REMEMBERED_COUNTS = 64_000
 
 
 def family(estimator: Any) -> dict[str, Any] | None:
     """The parameters on which forests must agree to share trees, or None if this one needs the plain fit."""
-    if not can_grow(estimator) or estimator.oob_score:
+    if not can_grow(estimator) or estimator.oob_score or estimator.class_weight == "balanced_subsample":
         return None
-    return {name: value for name, value in estimator.get_params(deep=False).items() if name not in _FREE}
+    return params_but(estimator, _FREE)
 
 
 def held_outputs(estimators: list[Any], X: np.ndarray, y: np.ndarray, held: np.ndarray) -> list[np.ndarray]:
@@ -28,7 +42,9 @@ def held_outputs(estimators: list[Any], X: np.ndarray, y: np.ndarray, held: np.n
     shapes = [(depth_limit(estimator), estimator.n_estimators) for estimator in estimators]
     sizes = {limit: max(size for other, size in shapes if other == limit) for limit, _ in shapes}
 
-    totals = {limit: np.zeros((len(held), forest.n_outputs_)) for limit in sizes}
+    classifies = is_classifier(forest)
+    width = forest.n_classes_ if classifies else forest.n_outputs_
+    totals = {limit: np.zeros((len(held), width)) for limit in sizes}
     means = dict.fromkeys(shapes, np.empty(0))
     for count, (_, trees) in enumerate(_grow(forest, X, y, sizes), start=1):
         for tree, limits in trees:
@@ -37,7 +53,9 @@ def held_outputs(estimators: list[Any], X: np.ndarray, y: np.ndarray, held: np.n
                 totals[limit] += outputs
                 if (limit, count) in means:
                     means[limit, count] = totals[limit] / count
-    return [(means[shape][:, 0] if forest.n_outputs_ == 1 else means[shape]).copy() for shape in shapes]
+    return [
+        (means[shape][:, 0] if width == 1 and not classifies else means[shape]).copy() for shape in shapes
+    ]
 
 
 def fitted(estimator: Any, X: np.ndarray, y: np.ndarray) -> Any:
@@ -57,26 +75,46 @@ def _grow(
 
     `sizes` says how many trees are wanted under each depth limit.
     """
-    rows, draws = len(X), forest._n_samples_bootstrap
-    y = np.ascontiguousarray(y, dtype=np.float64).reshape(rows, -1)
-    # Seeding a RandomState again is many times cheaper than making one.
-    random = np.random.RandomState(forest.random_state)
-    seeds = random.randint(np.iinfo(np.int32).max, size=max(sizes.values())).tolist()
-    grower = Grower(forest.estimators_[0], X, draws or rows, random)
-    deepest_first = sorted(sizes, reverse=True)
+    rows, draws, row_weights = len(X), forest._n_samples_bootstrap, forest._sample_weight
+    y = target_columns(y)
+    seeds = _tree_seeds(forest.random_state, max(sizes.values()))
+    samples: Iterable[np.ndarray | None]
+    if not forest.bootstrap:
+        samples = repeat(row_weights, len(seeds))
+        draws = rows if row_weights is None else np.sum(row_weights)
+    elif row_weights is not None:
+        samples = _bootstraps(seeds, rows, draws, row_weights / np.sum(row_weights))
+    elif rows * len(seeds) <= _MOST_REMEMBERED_COUNTS:
+        samples = _remembered_bootstraps(seeds, rows, draws)
+    else:
+        samples = _bootstraps(seeds, rows, draws)
+    split_seed = SplitSeed()
+    grower = Grower(forest.estimators_[0], X, draws, split_seed)
+    limits = sorted(sizes, reverse=True)
 
-    for index, seed in enumerate(seeds):
-        weights = None
-        if forest.bootstrap:
-            random.seed(seed)
-            weights = np.bincount(random.randint(0, rows, draws), minlength=rows).astype(np.float64)
-        trees = []
-        limits = [limit for limit in deepest_first if index < sizes[limit]]
-        while limits:
-            random.seed(seed)
-            tree = grower.grow(y, weights, limits[0])
-            # Strictly above: a leaf at the limit may have drawn random numbers in a vain search for a split.
-            shared = max(1, sum(limit > tree.max_depth for limit in limits))
-            trees.append((grower.pruned(tree), limits[:shared]))
-            limits = limits[shared:]
-        yield seed, trees
+    for index, (seed, number, weights) in enumerate(zip(seeds, split_seeds(seeds), samples, strict=True)):
+        split_seed.number = number
+        limits = [limit for limit in limits if index < sizes[limit]]
+        yield seed, list(grower.distinct(y, weights, limits))
+
+
+@lru_cache(maxsize=64)
+def _tree_seeds(seed: int, size: int) -> tuple[int, ...]:
+    return tuple(np.random.RandomState(seed).randint(np.iinfo(np.int32).max, size=size).tolist())
+
+
+def _bootstraps(
+    seeds: tuple[int, ...], rows: int, draws: int, chances: np.ndarray | None = None
+) -> Iterator[np.ndarray]:
+    """How often each tree draws each row."""
+    random = np.random.RandomState(0)
+    for seed in seeds:
+        random.seed(seed)
+        drawn = random.randint(0, rows, draws) if chances is None else random.choice(rows, draws, p=chances)
+        yield np.bincount(drawn, minlength=rows).astype(np.float64)
+
+
+@lru_cache(maxsize=32)
+def _remembered_bootstraps(seeds: tuple[int, ...], rows: int, draws: int) -> tuple[np.ndarray, ...]:
+    """On a small table a sample costs as much as its tree, and folds of one size draw the same ones."""
+    return tuple(_bootstraps(seeds, rows, draws))

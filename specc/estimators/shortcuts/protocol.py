@@ -8,9 +8,19 @@ import numpy as np
 
 _MODULES = {
     ("sklearn", "RandomForestRegressor"): "forests",
+    ("sklearn", "RandomForestClassifier"): "forests",
     ("sklearn", "ExtraTreesRegressor"): "forests",
+    ("sklearn", "ExtraTreesClassifier"): "forests",
     ("sklearn", "GradientBoostingRegressor"): "boosting",
+    ("sklearn", "GradientBoostingClassifier"): "boosting",
+    ("sklearn", "DecisionTreeRegressor"): "single_trees",
+    ("sklearn", "DecisionTreeClassifier"): "single_trees",
+    ("sklearn", "KNeighborsRegressor"): "neighbors",
+    ("sklearn", "KNeighborsClassifier"): "neighbors",
     ("xgboost", "XGBRegressor"): "xgboost",
+    ("xgboost", "XGBClassifier"): "xgboost",
+    ("sklearn", "SVR"): "svm",
+    ("sklearn", "SVC"): "svm",
 }
 
 
@@ -20,17 +30,27 @@ class Shortcut(Protocol):
 
     def held_outputs(
         self, estimators: Sequence[Any], X: np.ndarray, y: np.ndarray, held: np.ndarray
-    ) -> list[np.ndarray]:
-        """What each estimator of one family, fitted on X and y, predicts for `held`."""
+    ) -> list[Any]:
+        """What each estimator of one family, fitted on X and y, predicts for `held`.
+
+        For a classifier, y holds the codes 0 to k - 1 and the outputs are those of `predict_proba`.
+        SVC has none, and gives the pair of `predict` and `decision_function`.
+        """
 
     def fitted(self, estimator: Any, X: np.ndarray, y: np.ndarray) -> Any:
         """A fitted copy."""
 
 
-def shortcut_for(estimator: Any) -> Shortcut | None:
-    """By exact class: a subclass may fit in another way."""
+def shortcut_for(estimator: Any, rows: int) -> Shortcut | None:
+    """By exact class: a subclass may fit in another way.
+
+    A family runs on one worker, so one that only saves checks sets `MOST_ROWS`, the training rows above
+    which its fits are better spread over the pool.
+    """
     name = _MODULES.get((type(estimator).__module__.partition(".")[0], type(estimator).__name__))
     if name is None:
         return None
     shortcut = cast(Shortcut, import_module(f"{__package__}.{name}"))
+    if rows > getattr(shortcut, "MOST_ROWS", rows):
+        return None
     return None if shortcut.family(estimator) is None else shortcut

@@ -1,26 +1,28 @@
-"""Growing scikit-learn's own regression trees many times over, without its checks on each one.
+"""Growing scikit-learn's own trees many times over, without its checks on each one.
 
 This leans on private scikit-learn API, so it is used only with releases whose results the tests compare.
 """
 
-from copy import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import sklearn
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.tree import _classes as internals
 
-TESTED_RELEASES = ("1.9.",)
+from specc.estimators.shortcuts.settings import check_params, is_tested_release
+
 NO_DEPTH_LIMIT = int(np.iinfo(np.int32).max)
 
 
 def can_grow(ensemble: Any) -> bool:
     """Whether this ensemble's trees follow from its seed alone, in a way that is known here."""
     return (
-        sklearn.__version__.startswith(TESTED_RELEASES)
+        is_tested_release()
         and isinstance(ensemble.random_state, Integral)
         and not ensemble.warm_start
         and not ensemble.verbose
@@ -29,9 +31,10 @@ def can_grow(ensemble: Any) -> bool:
 
 def fit_one_tree(ensembles: list[Any], X: np.ndarray, y: np.ndarray) -> Any:
     """The first ensemble, cut to one tree and fitted by the library, which so checks data and settings."""
-    for ensemble in ensembles:
-        ensemble._validate_params()
-    return clone(ensembles[0]).set_params(n_estimators=1).fit(X, y)
+    check_params(ensembles, ("n_estimators", "max_depth"))
+    first = clone(ensembles[0])
+    first.n_estimators = 1
+    return first.fit(X, y)
 
 
 def depth_limit(estimator: Any) -> int:
@@ -40,10 +43,34 @@ def depth_limit(estimator: Any) -> int:
 
 def holding(template: Any, tree: Any, random_state: Any) -> Any:
     """A fitted tree estimator like `template`, but for its nodes and its seed."""
-    estimator = copy(template)
-    estimator.tree_ = tree
-    estimator.random_state = random_state
+    estimator = object.__new__(type(template))
+    vars(estimator).update(vars(template), tree_=tree, random_state=random_state)
     return estimator
+
+
+def target_columns(y: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(y, dtype=np.float64).reshape(len(y), -1)
+
+
+@dataclass
+class SplitSeed:
+    """Stands in for a tree's generator, from which the library takes just one number."""
+
+    number: int = 0
+
+    def randint(self, _low: int, _high: int) -> int:
+        return self.number
+
+
+@lru_cache(maxsize=64)
+def split_seeds(seeds: tuple[int, ...]) -> tuple[int, ...]:
+    """The one number that a tree takes from a generator, for each of these seeds."""
+    random = np.random.RandomState(0)
+    numbers = []
+    for seed in seeds:
+        random.seed(seed)  # many times cheaper than making a generator
+        numbers.append(random.randint(0, np.iinfo(np.int32).max))
+    return tuple(numbers)
 
 
 class Grower:
@@ -53,18 +80,32 @@ class Grower:
     """
 
     def __init__(
-        self, template: Any, X: np.ndarray, total_weight: int, random_state: np.random.RandomState
+        self,
+        template: Any,
+        X: np.ndarray,
+        total_weight: float,
+        random_state: np.random.RandomState | SplitSeed,
     ) -> None:
         rows = len(X)
         self._template = template
         self._X = np.asfortranarray(X, dtype=np.float32)  # a split reads one column at a time
-        self._values_per_output = np.ones(template.n_outputs_, dtype=np.intp)
+        self._builders: dict[int, Any] = {}
+        gaps = np.isnan(self._X).any(axis=0)
+        self._columns_with_gaps = gaps.astype(np.uint8) if gaps.any() else None
 
         leaf = _row_count(template.min_samples_leaf, rows)
         split = max(_row_count(template.min_samples_split, rows), 2 * leaf)
         leaf_weight = template.min_weight_fraction_leaf * np.float64(total_weight)
         signs = None if template.monotonic_cst is None else np.asarray(template.monotonic_cst, dtype=np.int8)
-        criterion = internals.CRITERIA_REG[template.criterion](template.n_outputs_, rows)
+        if is_classifier(template):
+            self._values_per_output = np.array([template.n_classes_], dtype=np.intp)
+            criterion = internals.CRITERIA_CLF[template.criterion](1, self._values_per_output)
+            signs = (
+                None if signs is None else -signs
+            )  # the splitter constrains the first class, not the second
+        else:
+            self._values_per_output = np.ones(template.n_outputs_, dtype=np.intp)
+            criterion = internals.CRITERIA_REG[template.criterion](template.n_outputs_, rows)
         splitter = internals.DENSE_SPLITTERS[template.splitter](
             criterion, template.max_features_, leaf, leaf_weight, random_state, signs
         )
@@ -72,14 +113,22 @@ class Grower:
 
     def grow(self, y: np.ndarray, weights: np.ndarray | None, max_depth: int) -> Any:
         """One unpruned tree. `y` is C-contiguous float64, with a column for each output."""
-        leaves, gain = self._template.max_leaf_nodes, self._template.min_impurity_decrease
-        if leaves is None:
-            builder = internals.DepthFirstTreeBuilder(*self._settings, max_depth, gain)
-        else:
-            builder = internals.BestFirstTreeBuilder(*self._settings, max_depth, leaves, gain)
+        if max_depth not in self._builders:
+            self._builders[max_depth] = self._builder(max_depth)
         tree = self._empty_tree()
-        builder.build(tree, self._X, y, weights, None)
+        self._builders[max_depth].build(tree, self._X, y, weights, self._columns_with_gaps)
         return tree
+
+    def distinct(
+        self, y: np.ndarray, weights: np.ndarray | None, limits: list[int]
+    ) -> Iterator[tuple[Any, list[int]]]:
+        """Each distinct pruned tree of one `SplitSeed`, with the `limits` (deepest first) it stands for."""
+        while limits:
+            tree = self.grow(y, weights, limits[0])
+            # Strictly above: a leaf at the limit may have drawn random numbers in a vain search for a split.
+            shared = 1 + sum(limit > tree.max_depth for limit in limits[1:])
+            yield self.pruned(tree), limits[:shared]
+            limits = limits[shared:]
 
     def pruned(self, tree: Any) -> Any:
         if self._template.ccp_alpha == 0:
@@ -87,6 +136,12 @@ class Grower:
         smaller = self._empty_tree()
         internals._build_pruned_tree_ccp(smaller, tree, self._template.ccp_alpha)
         return smaller
+
+    def _builder(self, max_depth: int) -> Any:
+        leaves, gain = self._template.max_leaf_nodes, self._template.min_impurity_decrease
+        if leaves is None:
+            return internals.DepthFirstTreeBuilder(*self._settings, max_depth, gain)
+        return internals.BestFirstTreeBuilder(*self._settings, max_depth, leaves, gain)
 
     def _empty_tree(self) -> Any:
         return internals.Tree(self._X.shape[1], self._values_per_output, len(self._values_per_output))

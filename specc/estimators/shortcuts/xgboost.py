@@ -39,11 +39,13 @@ def held_outputs(estimators: list[Any], X: np.ndarray, y: np.ndarray, held: np.n
     rounds = [estimator.get_num_boosting_rounds() for estimator in estimators]
     model = clone(estimators[rounds.index(max(rounds))])
     model.n_jobs = 1
-    if xgboost.__version__.startswith(TESTED_RELEASES) and _needs_only_params(model):
+    classifies = isinstance(model, xgboost.XGBClassifier)
+    if not classifies and xgboost.__version__.startswith(TESTED_RELEASES) and _needs_only_params(model):
         _boost(model, X, y)
     else:
         model.fit(X, y)
-    return [model.predict(held, iteration_range=(0, count)) for count in rounds]
+    predict = model.predict_proba if classifies else model.predict
+    return [predict(held, iteration_range=(0, count)) for count in rounds]
 
 
 def fitted(estimator: Any, X: np.ndarray, y: np.ndarray) -> Any:
