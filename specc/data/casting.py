@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from specc.data.number_formats import DecimalMark, fits, plain
+
 MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "-")
 EXACT_WHOLE = 2**53
 ISO_DATE = r"^\d{4}-\d\d-\d\d$"
@@ -14,7 +16,7 @@ OTHER_DATE = (
     r"^(\d{1,2}[-/. ]+(\d{1,2}|\p{L}{3,9})[-/. ]+(\d\d|\d{4})|\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
     r"|\p{L}{3,9}\.? \d{1,2}, \d{4})([ T]\d{1,2}:.*)?$"
 )
-POINT_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+MARK_NAMES = {".": "point", ",": "comma"}
 AS_TEXT = "or give the column `type: text`"
 
 
@@ -38,26 +40,36 @@ def is_mark(text: pl.Series) -> pl.Series:
 
 
 def is_number(cells: pl.Series) -> pl.Series:
-    return _floats(cells.str.strip_chars()).is_not_nan().fill_null(False)
+    """Which cells are numbers, in any format."""
+    text = cells.str.strip_chars()
+    return (_floats(text).is_not_nan() | fits(text, ".") | fits(text, ",")).fill_null(False)
 
 
-def has_decimal_commas(text: pl.Series) -> bool:
-    """Whether the cells are mostly numbers, some with a comma that cannot be one between thousands."""
-    commas = text.filter(text.str.contains(r"^[-+]?[\d.]+,(\d\d?|\d{4,})$|^-?0,\d+$"))
-    return not commas.is_empty() and text.str.contains(FORMATTED_NUMBER).sum() * 2 > text.count()
-
-
-def cast_text(cells: pl.Series, missing: Sequence[str], *, numeric: bool) -> pl.Series:
-    """Numbers, booleans, dates or text, as most cells say. `numeric` insists on numbers."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.null_count() == cells.null_count() and not missing:
-        return _checked(numbers, cells)
+def filled_text(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
+    """The text of the cells that would not be missing in a column of numbers."""
     text = as_text(cells, missing)
-    filled = _without(text, is_mark(text))
-    numbers = _floats(filled)
+    return _without(text, is_mark(text))
+
+
+def cast_text(
+    cells: pl.Series, missing: Sequence[str], *, numeric: bool, decimal: DecimalMark | None = None
+) -> pl.Series:
+    """Numbers, booleans, dates or text, as most cells say.
+
+    `numeric` insists on numbers. Without a `decimal` mark, only plain ones such as 1234.5 count.
+    """
+    if decimal != "," and not missing:
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return _checked(numbers, cells)
+    filled = digits = filled_text(cells, missing)
+    numbers = _floats(digits)
+    if decimal and (decimal == "," or numbers.count() < filled.count()):
+        digits = plain(filled, decimal)
+        numbers = _floats(digits)
     others = _without(filled, numbers.is_not_null())
     if not others.count():
-        return _checked(numbers, filled, missing)
+        return _checked(numbers, digits, missing)
     if not numeric:
         if (typed := _booleans_or_dates(filled)) is not None:
             return typed
@@ -67,9 +79,12 @@ def cast_text(cells: pl.Series, missing: Sequence[str], *, numeric: bool) -> pl.
             raise _bad(others, odd, f"is not a date of the form 2024-12-31. Write dates so, {AS_TEXT}.")
     formatted = others.str.contains(FORMATTED_NUMBER)
     if not numeric and (numbers.count() + formatted.sum()) * 2 <= filled.count():
-        return text
+        return as_text(cells, missing)
+    if decimal and (foreign := fits(others, "." if decimal == "," else ",")).any():
+        cause = f"does not fit the file's number format, which has a decimal {MARK_NAMES[decimal]}"
+        raise _bad(others, foreign, f"{cause}. Correct it, {AS_TEXT}.")
     if formatted.any():
-        advice = "Write numbers like 1234.5, with a decimal point and no other sign or separator"
+        advice = f"Write numbers like 1234{decimal or '.'}5, with no other sign or separator"
         raise _bad(others, formatted, f"is not a plain number. {advice}, {AS_TEXT}.")
     raise _bad(others, others.is_not_null(), f"is not a number. Correct it, list it in `missing`, {AS_TEXT}.")
 

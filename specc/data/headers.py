@@ -9,7 +9,6 @@ from itertools import takewhile
 from specc.data.grids import Grid
 from specc.data.source import Column, Source, UnknownColumns
 from specc.errors import UserError, suggestion
-from specc.notes import Note
 
 SEARCHED_LINES = 200
 
@@ -70,7 +69,7 @@ def _merit(header: Header) -> tuple[int, bool]:
 
 
 def choose_header(source: Source, candidates: Sequence[Header]) -> Header:
-    """The first of the best candidates, provided that it holds each of the spec's names just once."""
+    """The first of the best candidates, provided that each of the spec's names picks one column in it."""
     if not candidates:
         cause = f"line {source.header}, which `header` names, is empty" if source.header else "it is empty"
         raise UserError(f"{source.name}: {cause}.")
@@ -82,9 +81,15 @@ def choose_header(source: Source, candidates: Sequence[Header]) -> Header:
         if not found:
             hint = " If that is several columns, set `delimiter`." if len(filled) == 1 else ""
             messages[name] = f"{header.grid.name} has no column `{text}`. {suggestion(text, filled)}{hint}"
-        elif len(found) > 1:
+        elif (column.nth or 0) > len(found):
+            messages[name] = (
+                f"{header.grid.name}: `nth` is {column.nth}, but `{text}` heads {len(found)} column(s)."
+            )
+        elif len(found) > 1 and not column.nth:
             listed = " and ".join(f"`{header.cells[position]}` (column {position + 1})" for position in found)
-            messages[name] = f"{header.grid.name}: `{text}` could be {listed}. Give them distinct headers."
+            messages[name] = (
+                f"{header.grid.name}: `{text}` could be {listed}. Choose one with `nth` in `columns`."
+            )
     if messages:
         renamed = {position for name in source.columns for position in header.positions[name]}
         others = [cell for position, cell in enumerate(header.cells) if cell and position not in renamed]
@@ -92,26 +97,27 @@ def choose_header(source: Source, candidates: Sequence[Header]) -> Header:
     return header
 
 
-def fields(source: Source, header: Header) -> tuple[list[Field], list[Note]]:
-    """The columns to read, in file order, and a note on each that has a header but no name of its own."""
+def fields(source: Source, header: Header) -> tuple[list[Field], dict[int, str]]:
+    """The columns to read, in file order, and why each other one that has a header is left out."""
     named = source.named
-    kept = [Field(name, header.positions[name][0], column, True) for name, column in named.items()]
+    kept = [
+        Field(name, header.positions[name][(column.nth or 1) - 1], column, True)
+        for name, column in named.items()
+    ]
     taken = {field.position for field in kept}
     rest = {position: cell for position, cell in enumerate(header.cells) if cell and position not in taken}
-    counts = Counter(rest.values())
-    notes = []
+    counts = Counter(header.cells)
+    left_out = {}
     for position, cell in rest.items():
         if cell in named:
-            cause = "`columns` gives its name to another"
+            left_out[position] = "with a name that `columns` gives to another"
         elif counts[cell] == 1:
             kept.append(Field(cell, position, Column(cell), source.uses_rest))
-            continue
         elif source.uses_rest:
             raise UserError(
                 f"{header.grid.name}: {counts[cell]} columns are headed `{cell}`. "
-                "Give them distinct headers, or list the `features`."
+                "Name each in `columns` with `nth`, or list the `features`."
             )
         else:
-            cause = "its header is repeated"
-        notes.append(Note("column_left_out", cell, f"Column {position + 1}, `{cell}`, is left out: {cause}."))
-    return sorted(kept, key=lambda field: field.position), notes
+            left_out[position] = "with a repeated header"
+    return sorted(kept, key=lambda field: field.position), left_out

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from specc.data.casting import POINT_THOUSANDS, BadCell, as_text, cast_stored, cast_text, has_decimal_commas
+from specc.data.casting import MARK_NAMES, BadCell, as_text, cast_stored, cast_text, filled_text
 from specc.data.delimited import DelimitedText, text_grids
 from specc.data.grids import Grid
 from specc.data.headers import Field, Header, best_header, choose_header, fields
+from specc.data.number_formats import DecimalMark, first_ambiguous, is_numeric, votes
 from specc.data.parquet import ParquetTable, parquet_table
 from specc.data.rows import filled_rows, summary_cell, units_row
 from specc.data.source import Source
@@ -20,6 +21,7 @@ from specc.notes import Note
 
 PARQUET_START = b"PAR1"
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+LISTED_COLUMNS = 3
 NUMBER_WITH_WORDS = r"^[<>≤≥~≈]?\s?[-+]?\d+([.,]\d+)?\s?[\pL°%][\pL/²³^]*[23]?$|^[<>≤≥~≈]?\s?[-+]?[\d.]+$"
 
 
@@ -57,13 +59,13 @@ def read(source: Source, file: Path) -> Cells:
     header, notes = _header(source, file)
     wanted, left_out = fields(source, header)
     rows, units, row_notes = _data_rows(source, header)
-    notes += [*left_out, *row_notes, *_unnamed_columns(rows)]
+    decimal, format_notes = _decimal_mark(source, rows, wanted)
+    notes += [*_left_out_note(rows, left_out), *row_notes, *format_notes]
     # Polars lets go of the interpreter while it casts, so columns can go side by side.
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        cast = list(pool.map(lambda field: _column(source, rows, field), wanted))
+        cast = list(pool.map(lambda field: _column(source, rows, field, decimal), wanted))
     columns = {field.name: cells for field, (cells, _) in zip(wanted, cast, strict=True) if cells is not None}
     notes += [note for _, note in cast if note]
-    _refuse_mixed_formats(rows, wanted, columns)
     if source.id:
         row_ids = _checked_ids(rows, next(f for f in wanted if f.name == source.id), columns[source.id])
     else:
@@ -76,10 +78,10 @@ def _grids(source: Source, file: Path) -> Sequence[Grid]:
     with file.open("rb") as stream:
         start = stream.read(4)
     if start == PARQUET_START:
-        _refuse_options(source, "a Parquet file", "sheet", "header", "delimiter", "encoding")
+        _refuse_options(source, "a Parquet file", "sheet", "header", "delimiter", "decimal", "encoding")
         return [parquet_table(source, file)]
     if start in WORKBOOK_STARTS:
-        _refuse_options(source, "a workbook", "delimiter", "encoding")
+        _refuse_options(source, "a workbook", "delimiter", "decimal", "encoding")
         return sheets(source, file)
     _refuse_options(source, "a text file", "sheet")
     return text_grids(source, file)
@@ -130,24 +132,70 @@ def _data_rows(source: Source, header: Header) -> tuple[_Rows, dict[int, str], l
     return rest, units, [*notes, Note("units_row", source.name, message)]
 
 
-def _unnamed_columns(rows: _Rows) -> list[Note]:
-    return [
-        Note(
-            "column_left_out", rows.header.grid.name, f"Column {position + 1} is left out: it has no header."
+def _left_out_note(rows: _Rows, causes: dict[int, str]) -> list[Note]:
+    """One note for all the columns that have no name of their own."""
+    groups: dict[str, list[str]] = {}
+    for position, cell in enumerate(rows.header.cells):
+        if cell and position in causes:
+            groups.setdefault(causes[position], []).append(f"`{cell}`")
+        elif not cell and (rows.typed or as_text(rows.frame.to_series(position)).count()):
+            groups.setdefault("with no header", []).append(f"column {position + 1}")
+    parts = []
+    for cause, labels in groups.items():
+        distinct = list(dict.fromkeys(labels))
+        listed = ", ".join(distinct[:LISTED_COLUMNS]) + (", ..." if len(distinct) > LISTED_COLUMNS else "")
+        parts.append(f"{len(labels)} {cause} ({listed})")
+    message = f"Unused columns are left out: {'; '.join(parts)}."
+    return [Note("column_left_out", rows.header.grid.name, message)] if parts else []
+
+
+def _decimal_mark(source: Source, rows: _Rows, wanted: list[Field]) -> tuple[DecimalMark | None, list[Note]]:
+    """A text file's one decimal mark. Columns not in use have a say only if those in use cannot tell."""
+    if source.decimal or not isinstance(rows.header.grid, DelimitedText):
+        return source.decimal, []
+    by_name = {field.name: field for field in wanted if field.column.type != "text"}
+    raw = {name: rows.frame.to_series(field.position) for name, field in by_name.items()}
+    commas = (cells for cells in raw.values() if cells.str.contains(",", literal=True).any())
+    if not any(is_numeric(filled_text(cells, source.missing)) for cells in commas):
+        return ".", []
+    texts = {name: filled_text(cells, source.missing) for name, cells in raw.items()}
+    numeric = {name: text for name, text in texts.items() if is_numeric(text)}
+    in_use = {name: text for name, text in numeric.items() if by_name[name].in_use}
+    if marks := votes(in_use):
+        return next(iter(marks)), []
+    marks = votes(numeric)
+    if (unclear := first_ambiguous(in_use)) is None:
+        return next(iter(marks), None), []
+    where = f"{rows.cell(unclear.row, by_name[unclear.column])}: `{unclear.text}`"
+    if len(marks) != 1:
+        raise UserError(
+            f"{where} could be a fraction or thousands, and the other cells do not settle it. "
+            'Name the decimal mark: `decimal: "."` or `decimal: ","`.'
         )
-        for position, cell in enumerate(rows.header.cells)
-        if not cell and (rows.typed or as_text(rows.frame.to_series(position)).count())
-    ]
+    [(mark, proof)] = marks.items()
+    message = (
+        f"{where} is read as {'a fraction' if mark in unclear.text else 'thousands'}, since `{proof.text}` "
+        f"in column `{proof.column}` shows a decimal {MARK_NAMES[mark]}. `decimal` chooses."
+    )
+    return mark, [Note("number_format", source.name, message)]
 
 
-def _column(source: Source, rows: _Rows, field: Field) -> tuple[pl.Series | None, Note | None]:
+def _filled_down(cells: pl.Series) -> pl.Series:
+    return (as_text(cells) if cells.dtype == pl.String else cells).forward_fill()
+
+
+def _column(
+    source: Source, rows: _Rows, field: Field, decimal: DecimalMark | None
+) -> tuple[pl.Series | None, Note | None]:
     raw, kind = rows.frame.to_series(field.position), field.column.type
+    if field.column.fill_down:
+        raw = _filled_down(raw)
     try:
         if rows.typed:
             return cast_stored(raw, source.missing, kind), None
         if kind == "text":
             return as_text(raw, source.missing), None
-        cells = cast_text(raw, source.missing, numeric=kind == "number")
+        cells = cast_text(raw, source.missing, numeric=kind == "number", decimal=decimal)
     except BadCell as bad:
         if field.in_use:
             raise UserError(f"{rows.cell(bad.row, field)}: {bad}") from None
@@ -168,23 +216,6 @@ def _quantities_as_text(cells: pl.Series, field: Field) -> Note | None:
         "Write plain numbers, or confirm with `type: text`."
     )
     return Note("text_column", field.name, message)
-
-
-def _refuse_mixed_formats(rows: _Rows, wanted: list[Field], columns: dict[str, pl.Series]) -> None:
-    """In a text file with decimal commas, even in columns not in use, `1.234` may be a thousand and more."""
-    texts = (cells for cells in columns.values() if cells.dtype == pl.String)
-    if not isinstance(rows.header.grid, DelimitedText) or not any(map(has_decimal_commas, texts)):
-        return
-    for field in wanted:
-        if field.in_use and columns[field.name].dtype.is_numeric():
-            text = as_text(rows.frame.to_series(field.position))
-            grouped = text.str.contains(POINT_THOUSANDS)
-            if grouped.any() and (grouped == text.str.contains(".", literal=True)).all():
-                row = grouped.arg_true()[0]
-                raise UserError(
-                    f"{rows.cell(row, field)}: `{text[row]}` could be a fraction or thousands, since another "
-                    "column has decimal commas. Save the file with decimal points and no digit grouping."
-                )
 
 
 def _checked_ids(rows: _Rows, field: Field, ids: pl.Series) -> pl.Series:

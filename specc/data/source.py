@@ -1,7 +1,7 @@
 """What a spec says about its data file. Generated code holds these, so nothing heavy is imported here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from specc.errors import UserError
@@ -14,6 +14,8 @@ class Column:
     header: str | None = None
     unit: str | None = None
     type: Literal["text", "number"] | None = None
+    nth: int | None = None
+    fill_down: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Source:
     sheet: str | int | None = None
     header: int | None = None
     delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     missing: Sequence[str] = ()
     uses: Sequence[str] = ()
@@ -51,7 +54,8 @@ class Source:
         named = {}
         for name, entry in given.items():
             column = Column(entry) if isinstance(entry, str) else entry
-            named[name] = Column(column.header or name, column.unit, "text" if name in texts else column.type)
+            kind = "text" if name in texts else column.type
+            named[name] = replace(column, header=column.header or name, type=kind)
         return named
 
 

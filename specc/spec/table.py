@@ -59,10 +59,14 @@ class Column(Section):
     header: Text | None = Field(
         default=None, alias="from", description="Its header in the file. Default: its name."
     )
+    nth: int | None = Field(
+        default=None, ge=1, description="Which of the columns with that header, from 1 at the left."
+    )
     unit: Text | None = Field(default=None, description="Its unit, as a label. Nothing is converted.")
     type: Literal["text", "number"] | None = Field(
         default=None, description="How its cells are read. Default: as numbers if most of them are."
     )
+    fill_down: bool = Field(default=False, description="Whether an empty cell repeats the one above it.")
 
 
 class Data(Section):
@@ -94,6 +98,9 @@ class Data(Section):
     delimiter: Annotated[str, AfterValidator(_delimiter)] | None = Field(
         default=None,
         description="The character between cells. Default: the comma, semicolon or tab that fits.",
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark in delimited text. Default: the one that fits its cells."
     )
     encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
         default=None, description="The text's encoding. Default: UTF-8, or what a byte-order mark says."

@@ -147,7 +147,8 @@ def test_a_choice_between_sheets_is_noted_until_the_spec_makes_it(load):
 def test_columns_not_in_use_never_stop_the_reading(load):
     cells = load("x,dirty,twice,twice,\n1,1,a,b,c\n2,2,a,b,c\n3,oops,a,b,c\n", uses=["x"])
     assert values(cells) == {"x": [1, 2, 3], "dirty": ["1", "2", "oops"]}
-    assert kinds(cells) == ["column_left_out"] * 3
+    assert kinds(cells) == ["column_left_out"]
+    assert "2 with a repeated header (`twice`); 1 with no header (column 5)" in cells.notes[0].message
 
 
 def test_a_row_of_dashes_is_units_and_a_row_of_totals_is_noted(load):
@@ -180,9 +181,14 @@ def test_options_settle_what_the_file_cannot_tell(load):
         ("x,y\nabc,a\n1,b\n2,c\n", {}, "line 2, column `x`: `abc`"),
         ({"s": [[], [None, "x"], [None, 1], [None, 2], [None, "?"]]}, {}, "sheet `s`, cell B5, column `x`"),
         ({"s": [["x"], [1], [2], ["#DIV/0!"]]}, {}, "cell A4, column `x`: `#DIV/0!`"),
-        ("x;y\n1,5;2\n2,5;3\n", {}, "`1,5` is not a plain number"),
-        ("x;y\n1.234;2,5\n2.500;3,25\n", {}, "`1.234` could be"),
-        ('x,y\n"1,234",2\n"2,345",3\n', {}, "`1,234` is not a plain number"),
+        ("x;y\n1,5;2\n2,5;3\n3.5;4\n", {}, "line 4, column `x`: `3.5` does not fit the file's number"),
+        ("x;y\n1,5;2\n", {"decimal": "."}, "which has a decimal point"),
+        ("x;y;z\n1.234;2,5;2.5\n", {}, "`1.234` could be a fraction or thousands"),
+        ('x,y\n"1,234",2\n"2,345",3\n', {}, "line 2, column `x`: `1,234` could be"),
+        ("x;y\n1,23,4;2\n1.5;2\n", {}, "`1,23,4` is not a plain number"),
+        ({"s": [["x"], ["1,5"], [2.5]]}, {}, "`1,5` is not a plain number"),
+        ({"s": [["x"], [1]]}, {"decimal": ","}, "`decimal` has no meaning"),
+        ("x,x\n1,2\n", {"columns": {"x": Column(nth=3)}}, "`nth` is 3, but `x` heads 2"),
         ("x,y\n10%,2\n", {}, "`10%` is not a plain number"),
         ("x,y\n01/02/2024,2\n", {}, "`01/02/2024` is not a date"),
         ("x,y\n1,2\n1,5,2\n", {}, "line 3: 3 cells under a header of 2"),
@@ -193,7 +199,7 @@ def test_options_settle_what_the_file_cannot_tell(load):
         ("x,y\na,1\n", {"columns": {"x": Column(type="number")}}, "`a` is not a number"),
         ("x,y\na,1\nb,2\na,3\n", {"id": "x"}, "line 4, column `x`: the id `a` is already used at t, line 2"),
         ("x,y\na,1\n,2\n", {"id": "x"}, "line 3, column `x`: the id is missing"),
-        ("x,x\n1,2\n", {}, "could be `x` (column 1) and `x` (column 2)"),
+        ("x,x\n1,2\n", {}, "could be `x` (column 1) and `x` (column 2). Choose one with `nth`"),
         ("x,y,y\n1,2,3\n", {"uses_rest": True}, "2 columns are headed `y`"),
         ("x,y\n1,é\n".encode("cp1252"), {}, "line 2: this is not utf-8 text"),
         ("x\n1\n", {"encoding": "klingon"}, "not the name of a text encoding"),
@@ -210,6 +216,68 @@ def test_what_cannot_be_read_is_refused_with_its_place(load, content, options, m
     with pytest.raises(UserError) as error:
         load(content, uses=["x"], **options)
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize("thousands", ["", "other", "'", "\u202f"])
+@pytest.mark.parametrize("decimal", ".,")
+def test_every_number_format_reads_back(load, decimal, thousands):
+    rng = random.Random(0)
+    rows = [(round(rng.uniform(-3e6, 3e6), 2), rng.randrange(1000, 9999)) for _ in range(30)]
+    marks = str.maketrans({".": decimal, ",": thousands.replace("other", ".,".replace(decimal, ""))})
+    lines = "".join(f"{x:,};{n:,}\n".translate(marks) for x, n in rows)
+    cells = load("x;n\nmm;kN\n" + lines, uses=["x", "n"])
+    assert (cells.frame.rows(), cells.frame.dtypes) == (rows, [pl.Float64, pl.Int64])
+    assert kinds(cells) == ["units_row"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "x", "notes"),
+    [
+        ("1,234;2", {"decimal": ","}, 1.234, []),
+        ("1,234;2", {"decimal": "."}, 1234, []),
+        ("1.234;2", {"decimal": ","}, 1234, []),
+        ("1.234;2", {}, 1.234, []),
+        ("0,234;2", {}, 0.234, []),
+        ("1.5;2,5", {}, 1.5, []),
+        ("7;1,234", {}, 7, []),
+        ("1.234;2,5", {}, 1234, ["number_format"]),
+    ],
+)
+def test_the_decimal_mark_comes_from_the_spec_or_the_cells(load, cells, options, x, notes):
+    found = load(f"x;unused\n{cells}\n", uses=["x"], **options)
+    assert (found.frame["x"][0], kinds(found)) == (x, notes)
+
+
+def test_nth_picks_among_repeated_headers(load):
+    cells = load("d,y,d\n1,2,3\n", columns={"a": Column("d", nth=2), "b": Column("d", nth=1)}, uses_rest=True)
+    assert (values(cells), cells.notes) == ({"b": [1], "y": [2], "a": [3]}, ())
+
+
+def test_fill_down_fills_empty_cells_and_not_those_marked_missing(load):
+    cells = load("x,y\n,1\n5,2\n ,3\n\nNA,4\n,5\n", columns={"x": Column(fill_down=True)})
+    assert values(cells)["x"] == [None, 5, 5, None, None]
+
+
+def test_the_peer_table_reads_as_the_csv_module_reads_it(public_data):
+    file = next(public_data.rglob("rectangular_properties.txt"))
+    with file.open(encoding="utf-8", newline="") as stream:
+        header, *rows = filter(any, csv.reader(stream, delimiter="\t"))
+    at = {"fc": 3, "load": 4, "length": 8, "ratio": 18, "spacing": 32}
+    columns = {name: Column(header[i], nth=2 if name == "spacing" else None) for name, i in at.items()}
+    cells = read(Source(path="t", columns=columns), file)
+    assert (len(rows), kinds(cells)) == (253, ["column_left_out"])
+    for name, i in at.items():
+        assert values(cells)[name] == [float(row[i].replace(",", "")) if row[i] else None for row in rows]
+
+
+def test_the_blast_workbook_gives_every_test_its_reference(public_data):
+    file = public_data / "blast-rc-columns" / "Dataset.xlsx"
+    header, *rows = openpyxl.load_workbook(file).worksheets[0].values
+    expected = []
+    for row in filter(any, rows):
+        expected.append(str(row[header.index("Reference")] or expected[-1]).strip())
+    cells = read(Source(path="t", columns={"source": Column("Reference", fill_down=True)}), file)
+    assert (values(cells)["source"], len(expected)) == (expected, 447)
 
 
 def test_the_concrete_workbook_reads_whole(public_data):
