@@ -8,6 +8,7 @@ from specc.checksums import checksum
 from specc.errors import UserError
 
 MANIFEST = "manifest.json"
+UPSTREAM = "upstream"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Manifest:
     """The checksum of each file as compiled. One that differs now has been edited."""
     modules: list[str]
     """The files among them that are copies of the user's modules beside the spec."""
+    upstream: list[str]
+    """The studies whose models it draws on, at any remove. Their folders lie beside this one."""
     spec_text: str
 
     def content(self) -> bytes:
@@ -33,6 +36,31 @@ class Manifest:
             raise UserError(
                 f"{folder / MANIFEST}: cannot be read ({error}). `specc compile --force` writes it anew."
             ) from error
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A study's code and manifest and, under `upstream/<study>/`, those of the studies that it draws on."""
+
+    files: dict[str, bytes]
+    hash: str
+    edited: bool
+
+
+def snapshot(folder: Path) -> Snapshot:
+    folders = {"": folder} | {
+        f"{UPSTREAM}/{name}/": folder.parent / name for name in Manifest.read(folder).upstream
+    }
+    files: dict[str, bytes] = {}
+    checksums: dict[str, str] = {}
+    edited = False
+    for prefix, one in folders.items():
+        manifest, code = Manifest.read(one), code_in(one)
+        own = code_checksums(code)
+        edited |= own != manifest.files
+        files |= {prefix + name: content for name, content in (code | {MANIFEST: manifest.content()}).items()}
+        checksums |= {prefix + name: digest for name, digest in own.items()}
+    return Snapshot(files, checksum(checksums), edited)
 
 
 def code_checksum(content: bytes) -> str:

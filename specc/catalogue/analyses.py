@@ -1,7 +1,7 @@
 """Every analysis. The spec's section, its schema, its error hints and generated code follow this list."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal, get_args
 
@@ -17,7 +17,9 @@ class Option:
     type: Any
     required: bool = False
     names: Literal["column", "models"] | None = None
-    """What the value refers to, which the compiler then looks up. `models` admits no combiner."""
+    """What the value refers to, which the compiler then looks up."""
+    combiners: bool = False
+    """Whether `models` admits them."""
     fault: Callable[[Any], str | None] | None = None
     """Takes the place of `type` in validation: says what is wrong with a value as written, if anything."""
 
@@ -50,6 +52,8 @@ _MODELS = Option(
     list[str],
     names="models",
 )
+
+_ANY_MODELS = replace(_MODELS, combiners=True)
 
 ANALYSES = {
     analysis.name: analysis
@@ -86,6 +90,12 @@ ANALYSES = {
                 ),
                 _MODELS,
             ),
+        ),
+        Analysis(
+            "optimism",
+            "The test scores of the same models on a split that ignores the groups.",
+            "Optimism",
+            (_ANY_MODELS,),
         ),
     )
 }

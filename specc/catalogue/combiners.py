@@ -1,6 +1,9 @@
 """Every kind of model that is made of other models."""
 
 from dataclasses import dataclass
+from typing import get_args
+
+from specc.catalogue.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -10,6 +13,7 @@ class Combiner:
     estimator: str
     keys: tuple[str, ...] = ()
     """The keys of its entry, besides `kind`, `of` and `vary`. Each is an argument of the class."""
+    tasks: tuple[Task, ...] = get_args(Task)
 
 
 COMBINERS = {
@@ -28,7 +32,16 @@ COMBINERS = {
             "specc.estimators.Restarts",
             ("count", "keep"),
         ),
+        Combiner(
+            "per_class",
+            "One yes/no model per class, each from the member that suits it best.",
+            "specc.estimators.PerClass",
+            ("rule", "scores", "within", "rows_per_class"),
+            tasks=("classification",),
+        ),
     )
 }
 
+RULES = ("combined", "sequential", "max_positive", "min_negative")
+CLASS_SCORES = ("probability", "native")
 META_MODELS = ("ridge", "linear", "lasso", "elastic_net", "non_negative")

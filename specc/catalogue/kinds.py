@@ -1,15 +1,18 @@
 """Every model kind. The schema, the error hints, the docs and the contract tests all read this list."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from specc.catalogue.tasks import Task
 
 
 @dataclass(frozen=True)
 class Kind:
     name: str
     summary: str
-    regressor: str
+    regressor: str | None
+    classifier: str | None = None
     space: Mapping[str, Any] = field(default_factory=dict)
     """What `search: default` draws from, in a spec's own notation."""
     written: Mapping[str, str] = field(default_factory=dict)
@@ -18,6 +21,15 @@ class Kind:
     """The extra of specc that installs the kind's library."""
     keys: frozenset[str] = frozenset({"params", "search", "untuned", "features", "normalizations"})
     """The keys of a model's entry, besides `kind` and `vary`, that have an effect on this kind."""
+    classifying: Mapping[str, Any] = field(default_factory=dict)
+    """The `space` and `written` of the classifier, where they differ from the regressor's."""
+
+    def serving(self, task: Task) -> "Kind":
+        return replace(self, **self.classifying) if task == "classification" else self
+
+    def path(self, task: Task) -> str | None:
+        """Of the class for this task, if the kind serves it."""
+        return self.classifier if task == "classification" else self.regressor
 
 
 _FOREST = {"n_estimators": [100, 200, 400], "max_features": [0.33, 0.5, 1.0], "min_samples_leaf": [1, 2, 4]}
@@ -27,6 +39,8 @@ _BOOSTING = {
     "max_depth": [2, 3, 5, 7],
     "subsample": [0.7, 1.0],
 }
+_LOGISTIC = {"C": {"log": [1e-2, 1e2]}}
+_SPARSE = {"solver": '"saga"', "max_iter": "2000"}
 _KERNEL = "1.0 * {0}.Matern(nu=2.5) + 0.1 * {0}.DotProduct() + {0}.WhiteKernel(0.1)".format(
     "sklearn.gaussian_process.kernels"
 )
@@ -34,7 +48,13 @@ _KERNEL = "1.0 * {0}.Matern(nu=2.5) + 0.1 * {0}.DotProduct() + {0}.WhiteKernel(0
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("baseline", "The mean of the target.", "sklearn.dummy.DummyRegressor", keys=frozenset()),
+        Kind(
+            "baseline",
+            "The mean of the target, or the commonest class.",
+            "sklearn.dummy.DummyRegressor",
+            "sklearn.dummy.DummyClassifier",
+            keys=frozenset(),
+        ),
         Kind(
             "formula",
             "A design equation over raw columns. Its `constants` are fitted by least squares.",
@@ -43,76 +63,112 @@ KINDS = {
         ),
         Kind(
             "linear",
-            "Ordinary least squares.",
+            "Ordinary least squares, or logistic regression.",
             "sklearn.linear_model.LinearRegression",
+            "sklearn.linear_model.LogisticRegression",
             space={"positive": [False, True]},
+            classifying={"space": _LOGISTIC},
         ),
         Kind(
             "ridge",
             "Least squares with an L2 penalty.",
             "sklearn.linear_model.Ridge",
+            "sklearn.linear_model.RidgeClassifier",
             space={"alpha": {"log": [1e-3, 1e3]}},
         ),
         Kind(
             "lasso",
             "Least squares with an L1 penalty.",
             "sklearn.linear_model.Lasso",
+            "sklearn.linear_model.LogisticRegression",
             space={"alpha": {"log": [1e-4, 1.0]}},
+            classifying={"space": _LOGISTIC, "written": _SPARSE | {"l1_ratio": "1.0"}},
         ),
         Kind(
             "elastic_net",
             "Least squares with both penalties.",
             "sklearn.linear_model.ElasticNet",
+            "sklearn.linear_model.LogisticRegression",
             space={"alpha": {"log": [1e-4, 1.0]}, "l1_ratio": {"uniform": [0.1, 0.9]}},
+            classifying={"space": _LOGISTIC, "written": _SPARSE | {"l1_ratio": "0.5"}},
         ),
         Kind(
             "decision_tree",
             "One tree.",
             "sklearn.tree.DecisionTreeRegressor",
+            "sklearn.tree.DecisionTreeClassifier",
             space={"max_depth": [2, 3, 5, 8, None], "min_samples_leaf": [1, 2, 5, 10]},
         ),
         Kind(
             "random_forest",
             "Trees on bootstrap samples, averaged.",
             "sklearn.ensemble.RandomForestRegressor",
+            "sklearn.ensemble.RandomForestClassifier",
             space=_FOREST,
         ),
         Kind(
             "extra_trees",
             "Trees with random thresholds, averaged.",
             "sklearn.ensemble.ExtraTreesRegressor",
+            "sklearn.ensemble.ExtraTreesClassifier",
             space=_FOREST,
         ),
         Kind(
             "gradient_boosting",
             "scikit-learn's boosted trees.",
             "sklearn.ensemble.GradientBoostingRegressor",
+            "sklearn.ensemble.GradientBoostingClassifier",
             space=_BOOSTING,
         ),
-        Kind("xgboost", "XGBoost's boosted trees.", "xgboost.XGBRegressor", space=_BOOSTING),
+        Kind(
+            "xgboost",
+            "XGBoost's boosted trees.",
+            "xgboost.XGBRegressor",
+            "xgboost.XGBClassifier",
+            space=_BOOSTING,
+        ),
         Kind(
             "svm",
             "A support vector machine.",
             "sklearn.svm.SVR",
+            "sklearn.svm.SVC",
             space={"C": {"log": [0.1, 300.0]}, "gamma": {"log": [0.003, 1.0]}},
         ),
         Kind(
             "knn",
             "The nearest training rows.",
             "sklearn.neighbors.KNeighborsRegressor",
+            "sklearn.neighbors.KNeighborsClassifier",
             space={"n_neighbors": [1, 2, 3, 5, 8, 12], "weights": ["uniform", "distance"]},
+        ),
+        Kind(
+            "discriminant",
+            "Linear discriminant analysis.",
+            None,
+            "sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
+            space={"solver": ["lsqr"], "shrinkage": [0.0, 0.1, 0.3, 0.6, "auto"]},
+        ),
+        Kind(
+            "naive_bayes",
+            "Gaussian naive Bayes.",
+            None,
+            "sklearn.naive_bayes.GaussianNB",
+            space={"var_smoothing": [1e-9, 1e-3, 1e-2, 1e-1, 1.0]},
         ),
         Kind(
             "gaussian_process",
             "A Matern kernel with a length scale per feature, plus a linear term and noise.",
             "specc.estimators.GaussianProcess",
+            "specc.estimators.GaussianProcessClasses",
             space={"alpha": [1e-10, 1e-3, 1e-2, 1e-1]},
             written={"kernel": _KERNEL},
+            classifying={"space": {"n_restarts_optimizer": [0, 2]}},
         ),
         Kind(
             "mlp",
             "A multilayer perceptron, trained by Adam.",
             "specc.estimators.NetworkRegressor",
+            "specc.estimators.NetworkClassifier",
             space={
                 "hidden": [[32], [64, 32], [128, 64]],
                 "activation": ["relu", "tanh", "swish"],
@@ -136,4 +192,4 @@ DEFAULT_DRAWS = 20
 
 def kind_named(name: str) -> Kind:
     """A kind of the catalogue, or the one that an import path stands for."""
-    return KINDS.get(name) or Kind(name, "A class of the user's choice.", name)
+    return KINDS.get(name) or Kind(name, "A class of the user's choice.", name, name)

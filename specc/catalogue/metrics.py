@@ -39,6 +39,28 @@ METRICS: dict[Task, dict[str, Metric]] = {
         ),
         Metric("overpredicted", None, "The share of rows whose prediction is above the actual value."),
     ),
+    "classification": _by_name(
+        Metric("accuracy", "higher", "The share of rows that are right. An unpredicted row is wrong."),
+        Metric(
+            "balanced_accuracy", "higher", "The mean over classes of the share of their rows that are right."
+        ),
+        Metric(
+            "precision", "higher", "The mean over classes of the share of their predictions that are right."
+        ),
+        Metric("recall", "higher", "The same as `balanced_accuracy`."),
+        Metric("f1", "higher", "The mean over classes of the harmonic mean of precision and recall."),
+        Metric(
+            "auc", "higher", "The mean over classes of the area under the ROC curve, each against the rest."
+        ),
+        Metric(
+            "log_loss", "lower", "The mean of minus the log of the probability given to the actual class."
+        ),
+        Metric("mcc", "higher", "Matthews' correlation coefficient."),
+        Metric("unpredicted", "lower", "The share of rows that get no class."),
+    ),
 }
 
-DEFAULT_METRICS: dict[Task, tuple[str, ...]] = {"regression": ("rmse", "mae", "r2")}
+DEFAULT_METRICS: dict[Task, tuple[str, ...]] = {
+    "regression": ("rmse", "mae", "r2"),
+    "classification": ("accuracy", "balanced_accuracy", "f1", "auc"),
+}

@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-Task = Literal["regression"]
+Task = Literal["regression", "classification"]

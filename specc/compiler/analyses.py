@@ -1,9 +1,10 @@
 """A spec's analyses: the models that they name, and the calls that state them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from specc.catalogue.tasks import Task
-from specc.compiler.entries import combiners_of, models_of
+from specc.compiler.entries import Placed, combiners_of, models_of
 from specc.compiler.python import Call, Imports
 from specc.errors import suggestion
 from specc.spec.analyses import asked_for
@@ -18,7 +19,9 @@ def analysis_problems(spec: Spec, task: Task) -> Iterator[Problem]:
             yield Problem(("analyses", analysis.name), message)
         for option, value in options.items():
             if option.names == "models":
-                yield from _model_problems(spec, ("analyses", analysis.name, option.name), value)
+                yield from _model_problems(
+                    spec, ("analyses", analysis.name, option.name), value, option.combiners
+                )
 
 
 def analysis_calls(spec: Spec, imports: Imports) -> list[Call]:
@@ -40,20 +43,21 @@ def analysis_calls(spec: Spec, imports: Imports) -> list[Call]:
 def _stands_for(spec: Spec) -> dict[str, list[str]]:
     """The reported models that each name means."""
     known: dict[str, list[str]] = {}
-    for model in models_of(spec):
+    every: list[Placed[Any]] = [*models_of(spec), *combiners_of(spec)]
+    for model in every:
         known.setdefault(model.listed_as, []).append(model.name)
         known[model.name] = [model.name]
-        if model.entry.untuned:
+        if getattr(model.entry, "untuned", False):
             known[f"{model.name}[untuned]"] = [f"{model.name}[untuned]"]
     return known
 
 
-def _model_problems(spec: Spec, path: KeyPath, names: list[str]) -> Iterator[Problem]:
+def _model_problems(spec: Spec, path: KeyPath, names: list[str], admitted: bool) -> Iterator[Problem]:
     known = _stands_for(spec)
     combiners = {name for combiner in combiners_of(spec) for name in (combiner.listed_as, combiner.name)}
     seen: set[str] = set()
     for index, name in enumerate(names):
-        if name in combiners:
+        if name in combiners and not admitted:
             message = f"`{name}` is a combiner, and `{path[1]}` takes single models. List its members."
             yield Problem((*path, index), message)
         elif name not in known:

@@ -9,7 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from sklearn.base import is_classifier
+from sklearn.utils.validation import has_fit_parameter
+
 from specc.catalogue.kinds import KINDS, kind_named
+from specc.catalogue.tasks import Task
 from specc.compiler.entries import Placed, combiners_of, models_of
 from specc.errors import suggestion
 from specc.local_modules import importing_from, local_files
@@ -30,9 +34,14 @@ class Classes:
     problems: list[Problem] = field(default_factory=list)
 
 
-def classes_of(spec: Spec, base: Path) -> Classes:
+def classes_of(spec: Spec, task: Task, base: Path) -> Classes:
     found = Classes()
-    models = [model for model in models_of(spec) if "params" in kind_named(model.entry.kind).keys]
+    models = []
+    for model in models_of(spec):
+        if (kind := kind_named(model.entry.kind)).path(task) is None:
+            found.problems.append(Problem(model.path("kind"), f"`{kind.name}` does not serve {task}."))
+        elif "params" in kind.keys:
+            models.append(model)
     for model in (model for model in models if model.entry.kind not in KINDS):
         for file in local_files(base, model.entry.kind):
             name = file.relative_to(base).as_posix()
@@ -48,12 +57,16 @@ def classes_of(spec: Spec, base: Path) -> Classes:
             (Path(folder) / name).write_bytes(content)
         with importing_from(Path(folder)):
             for model in models:
-                estimator = _class(model)
+                estimator = _class(model, task)
                 if isinstance(estimator, Problem):
                     found.problems.append(estimator)
                     continue
                 found.parameters[model.name] = names = _parameters(estimator)
-                found.problems += list(_name_problems(model, names)) or _value_problems(model, estimator)
+                weighable = task == "classification" and has_fit_parameter(estimator, "sample_weight")
+                known = [*names, "class_weight"] if weighable else names
+                found.problems += list(_name_problems(model, known)) or _value_problems(
+                    model, estimator, names, task
+                )
     found.problems += _restart_problems(spec, found.parameters)
     return found
 
@@ -74,7 +87,7 @@ def _restart_problems(spec: Spec, parameters: dict[str, list[str]]) -> Iterator[
             )
 
 
-def _class(model: Placed[Model]) -> Any:
+def _class(model: Placed[Model], task: Task) -> Any:
     kind = kind_named(model.entry.kind)
     if kind.extra and find_spec(kind.extra) is None:
         return Problem(
@@ -82,7 +95,7 @@ def _class(model: Placed[Model]) -> Any:
             f"`{kind.name}` needs {kind.extra}, which is not installed. "
             f'In specc\'s folder, run `pip install ".[{kind.extra}]"`.',
         )
-    module_name, _, name = kind.regressor.rpartition(".")
+    module_name, _, name = str(kind.path(task)).rpartition(".")
     try:
         module = import_module(module_name)
     except Exception as error:
@@ -126,12 +139,17 @@ def _name_problems(model: Placed[Model], known: list[str]) -> Iterator[Problem]:
             yield Problem(path, f"`{model.entry.kind}` has no parameter `{name}`. {suggestion(name, known)}")
 
 
-def _value_problems(model: Placed[Model], estimator: Any) -> list[Problem]:
+def _value_problems(model: Placed[Model], estimator: Any, names: list[str], task: Task) -> list[Problem]:
+    params = {name: value for name, value in model.entry.params.items() if name in names}
     try:
-        made = estimator(**model.entry.params)
+        made = estimator(**params)
         if hasattr(made, "_parameter_constraints"):
             made._validate_params()
     except (TypeError, ValueError) as error:
         named = [name for name in model.entry.params if repr(name) in str(error)]
         return [Problem(model.path("params", *named[:1]), str(error))]
+    if not hasattr(made, "__sklearn_tags__") or is_classifier(made) != (task == "classification"):
+        base = "ClassifierMixin" if task == "classification" else "RegressorMixin"
+        message = f"`{estimator.__name__}` does not serve {task}: it is no {base} and BaseEstimator."
+        return [Problem(model.path("kind"), message)]
     return []

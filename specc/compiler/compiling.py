@@ -1,15 +1,24 @@
 """The passes of the compiler, in order."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
+from specc.catalogue.tasks import Task
+from specc.columns import values_of
 from specc.compiler.analyses import analysis_problems
+from specc.compiler.cascades import Offer, columns_by_model
 from specc.compiler.classes import classes_of
-from specc.compiler.ingestion import Ingestion, ingestion_of
+from specc.compiler.ingestion import Ingestion, cascade_steps, ingestion_of
 from specc.compiler.inputs import input_problems, leak_problems, study_inputs
 from specc.compiler.mentions import mentions_in
 from specc.compiler.modules import Modules
+from specc.compiler.target import aim_of, stated_task, target_problems, task_problems
 from specc.spec.loading import LoadedSpec
+from specc.spec.problems import Problem
+from specc.spec.study import Spec
 
 
 @dataclass(frozen=True)
@@ -18,22 +27,50 @@ class Compiled:
     files: dict[str, bytes]
     modules: list[str]
     """The files among them that are copies of the user's."""
+    upstream: list[str]
+    offer: Offer
 
 
-def compile_spec(loaded: LoadedSpec, project: Path) -> Compiled:
+def compile_spec(loaded: LoadedSpec, project: Path, upstream: Mapping[str, Compiled]) -> Compiled:
     """Reads the data too: its columns settle the default features, and show names that do not exist."""
     spec, path = loaded.spec, loaded.path.resolve()
-    mentions = mentions_in(spec)
-    classes = classes_of(spec, path.parent)
-    problems = [*classes.problems, *leak_problems(spec, mentions), *analysis_problems(spec, "regression")]
-    ingestion = ingestion_of(spec, mentions, path.parent)
+    offers = {name: other.offer for name, other in upstream.items()}
+    cascades = cascade_steps(spec, path.parent, offers)
+    if isinstance(cascades, list):
+        raise loaded.error([*cascades, *_whatever_the_task(spec, path.parent)])
+    mentions = mentions_in(spec, {name: step.inputs for name, step in cascades.items()})
+    problems = list(leak_problems(spec, mentions))
+    ingestion = ingestion_of(spec, mentions, path.parent, cascades, offers)
     if not isinstance(ingestion, Ingestion):
-        raise loaded.error([*problems, *ingestion])
-    inputs = study_inputs(spec, mentions, ingestion.table.frame)
-    problems += input_problems(spec, ingestion.table.frame, inputs)
+        raise loaded.error([*problems, *ingestion, *_whatever_the_task(spec, path.parent)])
+    frame = ingestion.table.frame
+    aim = aim_of(spec, frame)
+    classes = classes_of(spec, aim.task, path.parent)
+    inputs = study_inputs(spec, mentions, frame)
+    problems += [*classes.problems, *task_problems(spec, aim.task), *analysis_problems(spec, aim.task)]
+    problems += list(target_problems(spec, frame, aim)) or input_problems(spec, aim.task, frame, inputs)
     if problems:
         raise loaded.error(problems)
     origin = path.relative_to(project).as_posix() if path.is_relative_to(project) else path.name
-    texts = {"ingest.sql": ingestion.sql} | Modules(spec, origin, ingestion.source, inputs, classes).files()
+    texts = {"ingest.sql": ingestion.sql} | Modules(
+        spec, origin, ingestion.source, aim, inputs, classes
+    ).files()
     files = {name: text.encode() for name, text in texts.items()}
-    return Compiled(loaded, files | classes.modules, sorted(classes.modules))
+    answers = (
+        values_of(frame, spec.target.column).unique().sort().cast(pl.String if aim.classes else pl.Float64)
+    )
+    offer = Offer(
+        spec.study, columns_by_model(spec, inputs), mentions.made_of, answers, ingestion.table.inputs
+    )
+    studies = {name for other in upstream.values() for name in (other.offer.study, *other.upstream)}
+    return Compiled(loaded, files | classes.modules, sorted(classes.modules), sorted(studies), offer)
+
+
+def _whatever_the_task(spec: Spec, base: Path) -> list[Problem]:
+    """With no table to tell the task, the mistakes that any task would show."""
+    tasks: list[Task] = [task] if (task := stated_task(spec)) else ["regression", "classification"]
+    found = [
+        [*classes_of(spec, task, base).problems, *task_problems(spec, task), *analysis_problems(spec, task)]
+        for task in tasks
+    ]
+    return [problem for problem in found[0] if problem.path in {other.path for other in found[-1]}]

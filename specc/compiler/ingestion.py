@@ -1,17 +1,29 @@
 """The ingestion plan of a spec, and the table that it gives."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 
-from specc.compiler.mentions import Mentions
+import numpy as np
+import polars as pl
+
+from specc.checksums import file_checksum
+from specc.columns import values_of
+from specc.compiler.cascades import Offer, mapped_columns
+from specc.compiler.inputs import computed_from
+from specc.compiler.mentions import Mentions, mentions_in
+from specc.compiler.target import stated_task
 from specc.data.ingest import Table, ingest
 from specc.data.locating import locate
 from specc.data.reading import read
 from specc.data.source import Column, Source, UnknownColumns
-from specc.data.steps import Derive, Filter, StepError, write_sql
+from specc.data.steps import Derive, Filter, Predicted, StepError, write_sql
 from specc.errors import UserError, suggestion
 from specc.spec.problems import Problem
 from specc.spec.study import Spec
+from specc.spec.table import Cascade
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,7 @@ class Ingestion:
 
 
 def source_of(spec: Spec, mentions: Mentions) -> Source:
+    target = spec.target.column
     shared = {field.name for field in fields(Source)} & spec.data.model_fields_set - {"columns"}
     columns: dict[str, str | Column] = {}
     for name, column in spec.data.columns.items():
@@ -32,23 +45,60 @@ def source_of(spec: Spec, mentions: Mentions) -> Source:
         columns=columns,
         uses=[name for name in mentions.places if name not in columns and name != spec.data.id],
         uses_rest=spec.features.columns is None,
+        labels=[target] if stated_task(spec) == "classification" and target not in spec.derive else [],
     )
 
 
-def ingestion_of(spec: Spec, mentions: Mentions, base: Path) -> Ingestion | list[Problem]:
+def cascade_steps(
+    spec: Spec, base: Path, offers: Mapping[str, Offer]
+) -> dict[str, Predicted] | list[Problem]:
+    """Which of our columns feed each cascade depends on those that the file has."""
+    if not offers:
+        return {}
+    mentions = mentions_in(spec, {})
+    source = source_of(spec, mentions)
+    try:
+        file = locate(source, base)
+        ours = read(source, file).frame.columns
+    except UserError:
+        return {}  # Reported, with its place, when the table is made.
+    steps, problems = {}, []
+    for name, cascade in spec.derive.items():
+        if isinstance(cascade, Cascade):
+            offer = offers[name]
+            if file_checksum(file) in map(file_checksum, offer.files.values()):
+                message = f"`{offer.study}` learns from this study's own data file, test rows included."
+                problems.append(Problem(("derive", name, "study"), message))
+            elif isinstance(inputs := mapped_columns(name, cascade, offer, ours), dict):
+                steps[name] = Predicted(name, offer.study, cascade.model, inputs)
+            else:
+                problems += inputs
+        ours.append(name)
+    return problems or steps
+
+
+def ingestion_of(
+    spec: Spec, mentions: Mentions, base: Path, cascades: Mapping[str, Predicted], offers: Mapping[str, Offer]
+) -> Ingestion | list[Problem]:
     source = source_of(spec, mentions)
     try:
         try:
             file = locate(source, base)
         except UserError as error:
             return [*mentions.problems, Problem(("data", "path" if source.path else "url"), str(error))]
-        if mentions.problems:
+        if mentions.problems or len(cascades) < len(offers):
             read(source, file)
             return mentions.problems
-        derives = [Derive(name, expression) for name, expression in spec.derive.items()]
+        source = _with_numeric_labels(source, file, mentions)
+        derives = [
+            Derive(name, how) if isinstance(how, str) else cascades[name] for name, how in spec.derive.items()
+        ]
         filters = [Filter(name, kept.keep, kept.reason) for name, kept in spec.filters.items()]
-        sql = write_sql([*derives, *filters])
-        return Ingestion(source, sql, ingest(source, sql, base, spec.target.column))
+        # Compiling trains nothing, so a cascade's values are stand-ins here, and no filter may act on them.
+        unknown = computed_from(cascades, mentions.made_of)
+        known = write_sql([*derives, *(step for step in filters if unknown.isdisjoint(step.columns))])
+        table = ingest(source, known, base, spec.target.column, partial(_stand_in, offers))
+        return Ingestion(source, write_sql([*derives, *filters]), table)
     except UnknownColumns as error:
         return mentions.problems + [
             Problem(path, _unknown(spec, name, message, error.known))
@@ -57,6 +107,25 @@ def ingestion_of(spec: Spec, mentions: Mentions, base: Path) -> Ingestion | list
         ]
     except StepError as error:
         return [Problem((error.section, error.name), error.cause)]
+
+
+def _stand_in(offers: Mapping[str, Offer], step: Predicted, table: Table) -> Table:
+    offer = offers[step.name]
+    values = offer.answers.gather(np.arange(table.frame.height) % len(offer.answers)).alias(step.name)
+    inputs = {f"{step.name}: {name}": file for name, file in offer.files.items()}
+    return replace(table, frame=table.frame.hstack([values]), inputs=table.inputs | inputs)
+
+
+def _with_numeric_labels(source: Source, file: Path, mentions: Mentions) -> Source:
+    """Labels that an expression reads are numbers to it, unless that would change how they are written."""
+    for name in source.labels:
+        if any(path[0] in ("derive", "filters", "split") for path in mentions.places[name]):
+            plain = replace(source, labels=[])
+            with suppress(UserError):
+                written, typed = (values_of(read(way, file).frame, name) for way in (source, plain))
+                if written.equals(typed.cast(pl.String)):
+                    return plain
+    return source
 
 
 def _unknown(spec: Spec, name: str, message: str, known: list[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from specc.catalogue.kinds import kind_named
+from specc.catalogue.tasks import Task
 from specc.columns import numbers, values_of
 from specc.compiler.entries import Placed, models_of
 from specc.compiler.mentions import Mentions
@@ -92,11 +93,8 @@ def _ingredients(name: str, made_of: Mapping[str, Iterable[str]]) -> set[str]:
     return found
 
 
-def input_problems(spec: Spec, frame: pl.DataFrame, study: Inputs) -> Iterator[Problem]:
+def input_problems(spec: Spec, task: Task, frame: pl.DataFrame, study: Inputs) -> Iterator[Problem]:
     target = spec.target.column
-    if not values_of(frame, target).dtype.is_numeric():
-        yield Problem(("target",), f"The target `{target}` must hold numbers.")
-        return
     if not study.features:
         yield Problem(("features",), "No column is left to be a feature. List them in `features`.")
     for name, edges in spec.slices.items():
@@ -109,7 +107,7 @@ def input_problems(spec: Spec, frame: pl.DataFrame, study: Inputs) -> Iterator[P
             continue
         inputs = model_inputs(study, model.entry, spec.seed)
         used.update(inputs.features)
-        yield from _value_problems(model, inputs, frame, target)
+        yield from _value_problems(model, inputs, frame, target if task == "regression" else None)
     for at, name in enumerate(study.categorical):
         if name not in used:
             yield Problem(("features", "categorical", at), f"`{name}` is no feature, so this has no effect.")
@@ -145,7 +143,7 @@ def _is_category(name: str, frame: pl.DataFrame, inputs: Inputs) -> bool:
 
 
 def _value_problems(
-    model: Placed[Model], inputs: Inputs, frame: pl.DataFrame, target: str
+    model: Placed[Model], inputs: Inputs, frame: pl.DataFrame, target: str | None
 ) -> Iterator[Problem]:
     own = model.entry.normalizations.model_fields_set if model.entry.normalizations else set()
 
@@ -159,7 +157,8 @@ def _value_problems(
                 path, f"`log` needs values above 0, but `{name}` has {count} that are not. Try `yeo_johnson`."
             )
 
-    yield from log_problems(target, inputs.normalize_target, "target")
+    if target:
+        yield from log_problems(target, inputs.normalize_target, "target")
     for name in inputs.features:
         column = values_of(frame, name)
         if not _is_category(name, frame, inputs):

@@ -1,9 +1,9 @@
 """Every place where a spec names a column."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from specc.compiler.entries import models_of
+from specc.compiler.entries import combiners_of, models_of
 from specc.data.expressions import parse
 from specc.errors import UserError
 from specc.spec.analyses import asked_for
@@ -43,13 +43,20 @@ class Mentions:
         return columns
 
 
-def mentions_in(spec: Spec) -> Mentions:
+def mentions_in(spec: Spec, cascades: Mapping[str, Mapping[str, str]]) -> Mentions:
+    """`cascades` maps the inputs of the columns that other studies predict, as far as they are known."""
     found = Mentions()
     for name in spec.data.columns:
         found.add(("data", "columns", name, "from"), name)
     found.add(("data", "id"), spec.data.id)
     for name, expression in spec.derive.items():
-        found.made_of[name] = found.add_expression(("derive", name), expression)
+        if isinstance(expression, str):
+            found.made_of[name] = found.add_expression(("derive", name), expression)
+            continue
+        inputs = cascades.get(name, expression.inputs)
+        for theirs, ours in inputs.items():
+            found.add(("derive", name, "inputs", theirs), ours)
+        found.made_of[name] = tuple(inputs.values())
     for name, kept in spec.filters.items():
         found.add_expression(("filters", name, "keep"), kept.keep)
     found.add(("target", "column"), spec.target.column)
@@ -73,6 +80,10 @@ def mentions_in(spec: Spec) -> Mentions:
             path = model.path("formula")
             read = found.add_expression(path, model.entry.formula, model.entry.constants)
             found.read_by_models += [(path, name) for name in read]
+    for combiner in combiners_of(spec):
+        if within_column := combiner.entry.within:
+            found.add(combiner.path("within"), within_column)
+            found.read_by_models.append((combiner.path("within"), within_column))
     return found
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from specc.catalogue.combiners import COMBINERS
 from specc.catalogue.kinds import DEFAULT_DRAWS, kind_named
+from specc.catalogue.tasks import Task
 from specc.compiler.inputs import Inputs, model_inputs
 from specc.compiler.python import Call, Code, Imports
 from specc.spec.entries import Combiner, Model
@@ -29,11 +30,14 @@ def preparation(inputs: Inputs, imports: Imports) -> dict[str, Any]:
     }
 
 
-def untuned(model: Model, study: Inputs, parameters: list[str], seed: int, imports: Imports) -> Call:
-    kind = kind_named(model.kind)
+def untuned(
+    model: Model, task: Task, study: Inputs, parameters: list[str], seed: int, imports: Imports
+) -> Call:
+    kind = kind_named(model.kind).serving(task)
+    path = str(kind.path(task))
     if model.formula:
         constants = {"constants": model.constants} if model.constants else {}
-        return imports.call(kind.regressor, model.formula, **constants)
+        return imports.call(path, model.formula, **constants)
     params = {name: imports.code(text) for name, text in kind.written.items() if name not in model.params}
     params |= model.params
     if "random_state" in parameters:
@@ -43,20 +47,24 @@ def untuned(model: Model, study: Inputs, parameters: list[str], seed: int, impor
     # Only what is written may be imported.
     keywords = preparation(inputs, imports if "select" in changed else Imports())
     own = {key: keywords[key] for key in changed}
-    return imports.call("study.prepared", Call(imports.name(kind.regressor), (), params), **own)
+    if task == "classification":
+        own.pop("normalize_target", None)
+    if "class_weight" in params and "class_weight" not in parameters:
+        own["class_weight"] = params.pop("class_weight")
+    return imports.call("study.prepared", Call(imports.name(path), (), params), **own)
 
 
-def tuned(model: Model, base: Call | Code, imports: Imports) -> Call | Code:
+def tuned(model: Model, task: Task, base: Call | Code, imports: Imports) -> Call | Code:
     if model.search is None:
         return base
-    stages = [_default_stage(model)] if model.search == "default" else model.search
+    stages = [_default_stage(model, task)] if model.search == "default" else model.search
     written = [_stage(stage, imports) for stage in stages]
     return imports.call(_OURS + "Search", base, written, Code(imports.name("study.validation")))
 
 
-def _default_stage(model: Model) -> Stage:
+def _default_stage(model: Model, task: Task) -> Stage:
     """The kind's own space, less what `params` fixes: a grid if it is small, else random draws."""
-    space = kind_named(model.kind).space
+    space = kind_named(model.kind).serving(task).space
     free = {key: values for key, values in space.items() if key not in model.params}
     free = free or {key: [model.params[key]] for key in space}
     size = math.prod(len(values) if isinstance(values, list) else math.inf for values in free.values())
@@ -93,6 +101,8 @@ def combined(combiner: Combiner, members: Mapping[str, Code], study: Inputs, imp
         keywords["passthrough"] = Code(imports.name("study.features"))
         if study.categorical:
             keywords["categorical"] = study.categorical
+    if "rule" in keywords:
+        keywords["classes"] = Code(imports.name("study.classes"))
     return imports.call(kind.estimator, members, Code(imports.name("study.validation")), **keywords)
 
 

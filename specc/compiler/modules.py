@@ -13,9 +13,10 @@ from specc.compiler.classes import Classes
 from specc.compiler.entries import Placed, combiners_of, models_of
 from specc.compiler.inputs import Inputs
 from specc.compiler.python import Call, Code, Imports, in_docstring, written
+from specc.compiler.target import Aim
 from specc.data.source import Column, Source
 from specc.spec.entries import Model
-from specc.spec.split import TestColumn, TestFolds, TestWhere
+from specc.spec.split import TestColumn, TestFolds, TestPerClass, TestWhere
 from specc.spec.study import Spec
 from specc.spec.variants import members
 
@@ -41,6 +42,7 @@ class Modules:
     origin: str
     """The spec's path, as docstrings give it."""
     source: Source
+    aim: Aim
     inputs: Inputs
     classes: Classes
 
@@ -62,7 +64,7 @@ class Modules:
 
     def _study(self) -> str:
         spec, split, imports = self.spec, self.spec.split, Imports()
-        metrics = spec.metrics or list(DEFAULT_METRICS["regression"])
+        metrics = spec.metrics or list(DEFAULT_METRICS[self.aim.task])
         source = _changed(self.source)
         if "columns" in source:
             source["columns"] = {
@@ -73,6 +75,14 @@ class Modules:
             }
         preparation = {key: value for key, value in models.preparation(self.inputs, imports).items() if value}
         ordering = {key: value for key in ("stratify", "order") if (value := getattr(split, key))}
+        kind: dict[str, Any] = {}
+        if self.aim.classes:
+            kind = {"task": self.aim.task, "classes": Code("classes")}
+            del preparation["normalize_target"]
+            if not split.order:
+                ordering.setdefault("stratify", "stratify" not in split.model_fields_set)
+        if split.stratify == spec.target.column:
+            ordering["stratify"] = True
         about = {"description": spec.description.strip()} if spec.description else {}
         group = {} if split.group is None else {"group": split.group}
         optional = {
@@ -82,6 +92,7 @@ class Modules:
         }
         values = {
             "source": imports.call(_STUDY + "Source", **source),
+            "classes": self.aim.classes,
             "features": self.inputs.features,
             "prepared": imports.call(
                 "functools.partial",
@@ -102,6 +113,7 @@ class Modules:
                 **about,
                 source=Code("source"),
                 target=spec.target.column,
+                **kind,
                 features=Code("features"),
                 split=imports.call(_STUDY + "Split", test=_test(split.test, imports), **group),
                 validation=Code("validation"),
@@ -121,11 +133,15 @@ class Modules:
                 made[placed.name] = models.combined(placed.entry, of, self.inputs, imports)
                 continue
             parameters = self.classes.parameters.get(placed.name, [])
-            base = models.untuned(placed.entry, self.inputs, parameters, self.spec.seed, imports)
+            base = models.untuned(
+                placed.entry, self.aim.task, self.inputs, parameters, self.spec.seed, imports
+            )
             if placed.entry.untuned:
                 made[f"{placed.name}[untuned]"] = base
             shared = placed.entry.untuned and not placed.variant.varied
-            made[placed.name] = models.tuned(placed.entry, Code("untuned") if shared else base, imports)
+            made[placed.name] = models.tuned(
+                placed.entry, self.aim.task, Code("untuned") if shared else base, imports
+            )
         if variants[0].variant.varied:
             variables: dict[str, Any] = {"models": made}
             run = Call("study.run", [Code("models")])
@@ -160,11 +176,13 @@ def _changed(value: Any) -> dict[str, Any]:
     return {field.name: item for field in fields(value) if (item := getattr(value, field.name))}
 
 
-def _test(test: float | TestFolds | TestWhere | TestColumn, imports: Imports) -> Call:
+def _test(test: float | TestFolds | TestWhere | TestColumn | TestPerClass, imports: Imports) -> Call:
     if isinstance(test, TestFolds):
         return imports.call(
             _STUDY + "Folds", test.folds, **({"repeats": test.repeats} if test.repeats > 1 else {})
         )
+    if isinstance(test, TestPerClass):
+        return imports.call(_STUDY + "EachClass", test.per_class)
     if isinstance(test, TestWhere):
         return imports.call(_STUDY + "Where", test.where)
     if isinstance(test, TestColumn):

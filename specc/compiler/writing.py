@@ -43,7 +43,15 @@ def _manifest(compiled: Compiled, folder: Path, checksums: dict[str, str]) -> Ma
     with suppress(ValueError):  # On Windows, no relative path leads to another drive.
         path = Path(os.path.relpath(path, folder.resolve()))
     text = loaded.content.decode("utf-8-sig").replace("\r\n", "\n")
-    return Manifest(loaded.spec.study, path.as_posix(), loaded.spec_hash, checksums, compiled.modules, text)
+    return Manifest(
+        loaded.spec.study,
+        path.as_posix(),
+        loaded.spec_hash,
+        checksums,
+        compiled.modules,
+        compiled.upstream,
+        text,
+    )
 
 
 def _put(file: Path, content: bytes) -> None:

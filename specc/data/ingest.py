@@ -1,19 +1,18 @@
 """Run `ingest.sql` on a source, one step at a time, and account for every row that is dropped."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import polars as pl
 
 from specc.checksums import file_checksum
 from specc.data.engine import evaluate, without_non_finite
-from specc.data.expressions import parse
 from specc.data.locating import locate
 from specc.data.reading import Cells, read
 from specc.data.source import Source
-from specc.data.steps import Derive, Filter, Step, blaming, read_sql
+from specc.data.steps import Derive, Filter, Predicted, Step, blaming, read_sql
 from specc.errors import UserError, suggestion
 from specc.notes import Note
 from specc.quoting import sql_name
@@ -40,10 +39,13 @@ class Table:
     inputs: dict[str, Path]
 
 
+Predict = Callable[[Predicted, Table], Table]
+"""Adds the column that another study predicts."""
+
 _last: tuple[object, Table] | None = None
 
 
-def ingest(source: Source, sql: str, base: Path, target: str) -> Table:
+def ingest(source: Source, sql: str, base: Path, target: str, predict: Predict | None = None) -> Table:
     """Read the source, run the steps in `sql`, and drop the rows that have no target."""
     global _last
     steps = read_sql(sql)
@@ -51,10 +53,11 @@ def ingest(source: Source, sql: str, base: Path, target: str) -> Table:
     key = (source, sql, target, file, file_checksum(file))
     if (last := _last) and last[0] == key:
         return last[1]
-    table = reduce(apply, steps, start(read(source, file), {source.name: file}))
+    table = reduce(partial(apply, predict=predict), steps, start(read(source, file), {source.name: file}))
     table = _with_target(table, target)
     table = replace(table, notes=(*table.notes, *_target_notes(steps, target)))
-    _last = (key, table)
+    if not any(isinstance(step, Predicted) for step in steps):
+        _last = (key, table)
     return table
 
 
@@ -72,9 +75,15 @@ def start(cells: Cells, inputs: dict[str, Path]) -> Table:
     )
 
 
-def apply(table: Table, step: Step) -> Table:
+def apply(table: Table, step: Step, predict: Predict | None = None) -> Table:
     """The table after one more step."""
     with blaming(step):
+        if not isinstance(step, Filter) and step.name in table.frame.columns:
+            raise UserError("There is already a column of this name. Choose a different one.")
+        if isinstance(step, Predicted):
+            if predict is None:
+                raise UserError("No other study is at hand to predict it.")
+            return predict(step, table)
         if isinstance(step, Derive):
             return _derived(table, step)
         if step.name == _HAS_TARGET or step.name in table.attrition["name"]:
@@ -83,8 +92,6 @@ def apply(table: Table, step: Step) -> Table:
 
 
 def _derived(table: Table, step: Derive) -> Table:
-    if step.name in table.frame.columns:
-        raise UserError("There is already a column of this name. Choose a different one.")
     values = evaluate(step.expression, table.frame)
     finite = without_non_finite(values)
     notes = table.notes
@@ -133,9 +140,9 @@ def _with_target(table: Table, target: str) -> Table:
 def _target_notes(steps: Iterable[Step], target: str) -> list[Note]:
     from_target, notes = {target}, []
     for step in steps:
-        if from_target.isdisjoint(parse(step.expression).columns):
+        if from_target.isdisjoint(step.columns):
             continue
-        if isinstance(step, Derive):
+        if not isinstance(step, Filter):
             from_target.add(step.name)
         else:
             message = (

@@ -1,7 +1,7 @@
 """The steps of ingestion, and `ingest.sql`, which holds them: one view per step."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
@@ -22,6 +22,31 @@ class Derive:
     name: str
     expression: str
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return parse(self.expression).columns
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """Add the column that another study's model predicts. `inputs` maps its columns to ours."""
+
+    section: ClassVar[Section] = "derive"
+    name: str
+    study: str
+    model: str
+    inputs: Mapping[str, str]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.inputs.values())
+
+    @property
+    def expression(self) -> str:
+        inputs = (f"{sql_name(theirs)} := {sql_name(ours)}" for theirs, ours in self.inputs.items())
+        arguments = [sql_text(self.study), sql_text(self.model), *inputs]
+        return "predict(" + ",".join(f"\n        {argument}" for argument in arguments) + "\n    )"
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -32,8 +57,12 @@ class Filter:
     expression: str
     reason: str | None = None
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return parse(self.expression).columns
 
-Step = Derive | Filter
+
+Step = Derive | Predicted | Filter
 
 
 class StepError(UserError):
@@ -70,11 +99,11 @@ def write_sql(steps: Iterable[Step]) -> str:
     blocks, previous = [_HEADER], _SOURCE
     for number, step in enumerate(steps, 1):
         with blaming(step):
-            parse(step.expression)
+            _ = step.columns
         # The number keeps apart steps whose names differ only in case.
         view = sql_name(f"{number} {step.name}")
         body = f"(\n    {step.expression.strip()}\n)"
-        if isinstance(step, Derive):
+        if not isinstance(step, Filter):
             block = f"CREATE VIEW {view} AS SELECT *, {body} AS {sql_name(step.name)} FROM {previous};\n"
         else:
             block = f"CREATE VIEW {view} AS SELECT * FROM {previous} WHERE {body};\n"
@@ -129,11 +158,21 @@ def read_sql(text: str) -> tuple[Step, ...]:
         else:
             previous, body = _unquoted(parts["view"]), parts["body"].strip()
             if match.re is _DERIVE:
-                steps.append(Derive(_unquoted(parts["name"]), body))
+                steps.append(_derivation(_unquoted(parts["name"]), body))
             else:
                 steps.append(Filter(re.sub(r"^\d+ ", "", previous), body))
         position = match.end()
     raise damaged("The file ends before its final SELECT.")
+
+
+_PREDICTION = re.compile(r"""predict\(\s*'_*'\s*,\s*'_*'(\s*,\s*"_*"\s*:=\s*"_*")*\s*\)""")
+
+
+def _derivation(name: str, body: str) -> Derive | Predicted:
+    if not _PREDICTION.fullmatch(mask := masked(body)):
+        return Derive(name, body)
+    study, model, *names = (_unquoted(body[slice(*word.span())]) for word in re.finditer("'_*'|\"_*\"", mask))
+    return Predicted(name, study, model, dict(zip(names[::2], names[1::2], strict=True)))
 
 
 def _unquoted(token: str) -> str:

@@ -11,6 +11,8 @@ _HOMES = {
     "Average": "specc.estimators.average",
     "Formula": "specc.estimators.formula",
     "GaussianProcess": "specc.estimators.gaussian_process",
+    "GaussianProcessClasses": "specc.estimators.gaussian_process",
+    "PerClass": "specc.estimators.per_class",
     "Grid": "specc.estimators.stages",
     "BayesianNet": "specc.estimators.bayesian_net",
     "Kept": "specc.estimators.stages",

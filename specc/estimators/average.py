@@ -13,7 +13,14 @@ from specc.scoring.validation import Validation
 
 
 def mean_of(outputs: Iterable[Outputs]) -> Outputs:
-    return Outputs(np.mean([one.predicted for one in outputs], axis=0))
+    """Of the predictions or, for classifiers, of the class scores."""
+    parts = Outputs.aligned(list(outputs))
+    if len(parts) == 1:
+        return parts[0]
+    if parts[0].classes is None:
+        return Outputs(np.mean([part.predicted for part in parts], axis=0))
+    scores = np.mean([part.scores for part in parts], axis=0)
+    return Outputs(scores.argmax(axis=1), parts[0].classes, scores)
 
 
 class Average(Combiner):

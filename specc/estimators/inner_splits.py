@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from specc.scoring.dealing import hold_share
@@ -15,41 +15,62 @@ _STOPPING = ("early_stopping", "early_stopping_rounds")
 
 def splits_inside(estimator: Any) -> bool:
     params = estimator.get_params()
-    return has_fit_parameter(estimator, "groups") or bool(_own_folds(params)) or _stops_early(params)
+    own_split = bool(_own_folds(params)) or _stops_early(params) or params.get("probability") is True
+    return own_split or has_fit_parameter(estimator, "groups")
 
 
-def fit_in_groups(estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> Any:
+def fit_in_groups(
+    estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, weights: np.ndarray | None
+) -> Any:
     model = clone(estimator)
     params = model.get_params()
     seed = params["random_state"] if isinstance(params.get("random_state"), int) else 0
     groups = np.arange(len(y)) if groups is None else groups
     distinct = len(np.unique(groups))
-    grouped = distinct < len(y)
+    grouped, classifies = distinct < len(y), is_classifier(model)
     extra: dict[str, Any] = {"groups": groups} if has_fit_parameter(model, "groups") else {}
-    if grouped:
-        for name in _own_folds(params):
-            folds = Validation(min(params[name] or 5, distinct), seed=seed)
-            model.set_params(**{name: folds.split(X, y, groups)})
-    if not extra and _stops_early(params) and (grouped or params.get("early_stopping_rounds")):
-        held = hold_share(groups, None, params.get("validation_fraction") or 0.1, seed)
-        if params.get("early_stopping_rounds"):
-            X, y, extra = X[~held], y[~held], {"eval_set": [(X[held], y[held])], "verbose": False}
-        elif has_fit_parameter(model, "X_val"):
-            if params["early_stopping"] is True or len(y) > 10_000:
-                model.set_params(early_stopping=True)
-                X, y, extra = X[~held], y[~held], {"X_val": X[held], "y_val": y[held]}
-        elif hasattr(model, "staged_predict"):
-            model.set_params(n_iter_no_change=None).fit(X[~held], y[~held])
-            losses = [np.mean((y[held] - stage) ** 2) for stage in model.staged_predict(X[held])]
-            model.set_params(n_estimators=_stages_to_keep(losses, params["n_iter_no_change"], params["tol"]))
-            X, y = X[~held], y[~held]
-        else:
-            raise ValueError(
-                f"{type(model).__name__} stops early on rows of its own choosing, which would split groups. "
-                "Turn its early stopping off."
-            )
-    model.fit(X, y, **extra)
-    return model
+
+    def fit(rows: Any, **given: Any) -> Any:
+        model.fit(X[rows], y[rows], **given, **({} if weights is None else {"sample_weight": weights[rows]}))
+        return model
+
+    for name in _own_folds(params) if grouped else ():
+        folds = Validation(min(params[name] or 5, distinct), "accuracy" if classifies else "rmse", seed)
+        model.set_params(**{name: folds.split(X, y, groups)})
+    if grouped and params.get("probability") is True:
+        raise ValueError(
+            "`probability` calibrates on folds that would split groups. Leave it out: specc calibrates."
+        )
+    if extra or not _stops_early(params) or not (grouped or params.get("early_stopping_rounds")):
+        return fit(slice(None), **extra)
+    held = hold_share(groups, y if classifies else None, params.get("validation_fraction") or 0.1, seed)
+    if classifies:
+        # A class that only the held groups have must stay in training.
+        held &= ~np.isin(groups, groups[~np.isin(y, y[~held])])
+    if params.get("early_stopping_rounds"):
+        return fit(~held, eval_set=[(X[held], y[held])], verbose=False)
+    if has_fit_parameter(model, "X_val"):
+        if params["early_stopping"] is not True and len(y) <= 10_000:
+            return fit(slice(None))
+        model.set_params(early_stopping=True)
+        return fit(~held, X_val=X[held], y_val=y[held])
+    if not hasattr(model, "staged_predict"):
+        raise ValueError(
+            f"{type(model).__name__} stops early on rows of its own choosing, which would split groups. "
+            "Turn its early stopping off."
+        )
+    model.set_params(n_iter_no_change=None)
+    losses = _staged_losses(fit(~held), X[held], y[held])
+    model.set_params(n_estimators=_stages_to_keep(losses, params["n_iter_no_change"], params["tol"]))
+    return fit(~held)
+
+
+def _staged_losses(model: Any, X: np.ndarray, y: np.ndarray) -> list[float]:
+    if is_classifier(model):
+        return [
+            -np.log(scores[np.arange(len(y)), y] + 1e-15).mean() for scores in model.staged_predict_proba(X)
+        ]
+    return [np.mean((y - predicted) ** 2) for predicted in model.staged_predict(X)]
 
 
 def _own_folds(params: Mapping[str, Any]) -> list[str]:

@@ -7,8 +7,6 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import ElasticNetCV, LassoCV, LinearRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
-from specc.catalogue.combiners import META_MODELS
-from specc.errors import suggestion
 from specc.scoring.validation import Validation
 
 RIDGE_PENALTIES = np.logspace(-3, 3, 13)
@@ -38,9 +36,11 @@ class MetaModel(RegressorMixin, BaseEstimator):
     def predict(self, X: np.ndarray) -> np.ndarray:
         return X @ self.coef_ + self.intercept_
 
+    def weights(self, width: int) -> tuple[list[float], list[Any]]:
+        """The members' weights, and those of X's columns from `width` on."""
+        return self.coef_[:width].tolist(), self.coef_[width:].tolist()
+
     def _model(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> Any:
-        if self.kind not in META_MODELS:
-            raise ValueError(f"`{self.kind}` is no meta-model. {suggestion(self.kind, META_MODELS)}")
         if self.kind in ("linear", "non_negative"):
             return LinearRegression(positive=self.kind == "non_negative")
         distinct = len(y if groups is None else np.unique(groups))

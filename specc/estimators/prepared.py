@@ -5,26 +5,34 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from specc.estimators import classifying
 from specc.estimators.batching import Batched, Lesson
 from specc.estimators.encoding import Encoder
 from specc.estimators.inner_splits import fit_in_groups, splits_inside
+from specc.estimators.model import Model
 from specc.estimators.normalizing import Names
 from specc.estimators.preparing import Preparation, Ready, prepare
 from specc.estimators.selection import Select
-from specc.estimators.shortcuts.protocol import shortcut_for
+from specc.estimators.shortcuts.protocol import Shortcut, shortcut_for
 from specc.fitting.fingerprint import fingerprint
-from specc.fitting.fit import Failure, Fit, Outcome, Traits, checked_outputs
+from specc.fitting.fit import Failure, Fit, Outcome, Traits
 from specc.fitting.recent import Recent
 from specc.fitting.rows import Rows
+from specc.scoring.outputs import Outputs
 
 _recent: Recent[Ready] = Recent(size=lambda ready: ready.X.nbytes)
 
 
-class Prepared(RegressorMixin, BaseEstimator):
-    """Imputes, encodes, normalizes and selects columns within the fit. Predicts in the target's units."""
+class Prepared(Model):
+    """Imputes, encodes, normalizes and selects columns within the fit. Predicts in the target's own terms.
+
+    `class_weight` is for classifiers that take only weights of rows. `calibrate` turns the margins of one
+    that has no probabilities into some, at the cost of three more fits.
+    """
 
     def __init__(
         self,
@@ -36,6 +44,8 @@ class Prepared(RegressorMixin, BaseEstimator):
         normalize_features: Names = "standard",
         normalize_target: Names = "standard",
         normalize_columns: Mapping[str, Names] | None = None,
+        class_weight: classifying.ClassWeight = None,
+        calibrate: bool = True,
     ) -> None:
         self.estimator = estimator
         self.features = features
@@ -44,18 +54,42 @@ class Prepared(RegressorMixin, BaseEstimator):
         self.normalize_features = normalize_features
         self.normalize_target = normalize_target
         self.normalize_columns = normalize_columns
+        self.class_weight = class_weight
+        self.calibrate = calibrate
+
+    @property
+    def classifies(self) -> bool:
+        return is_classifier(self.estimator)
+
+    @property
+    def calibrates(self) -> bool:
+        return self.calibrate and classifying.needs_calibration(self.estimator) and self.classifies
+
+    @property
+    def encoder_(self) -> Encoder:
+        return self.preparation_.encoder
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.preparation_.classes
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         rows = Rows.checked(X, y, groups)
         return self._fit(prepare(rows, **self._steps()), rows)
 
-    def predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self.preparation_.in_units(self.estimator_.predict(self.preparation_.inputs(X)))
-
-    @property
-    def encoder_(self) -> Encoder:
-        return self.preparation_.encoder
+    def outputs_for(self, X: Any) -> Outputs:
+        check_is_fitted(self, "estimator_")
+        inputs, fitted = self.preparation_.inputs(X), self.estimator_
+        if self.classes_ is None:
+            return self.preparation_.in_units(fitted.predict(inputs))
+        if hasattr(fitted, "predict_proba"):
+            # Where there is a shortcut, the label is known to be the likeliest class.
+            predicted = None if self._shortcut(0) else fitted.predict(inputs)
+            return classifying.class_outputs(self.classes_, predicted, fitted.predict_proba(inputs))
+        margins = fitted.decision_function(inputs) if hasattr(fitted, "decision_function") else None
+        return classifying.class_outputs(
+            self.classes_, fitted.predict(inputs), None, margins, self.calibration_
+        )
 
     def reads(self) -> Sequence[str] | None:
         return self.features
@@ -64,36 +98,42 @@ class Prepared(RegressorMixin, BaseEstimator):
         own = self.estimator_.details() if hasattr(self.estimator_, "details") else {}
         return own | ({"feature_scores": self.preparation_.feature_scores} if self.select else {})
 
-    def traits(self) -> Traits:
-        inner = self.estimator
+    def traits(self, rows: int) -> Traits:
+        inner, shortcut = self.estimator, self._shortcut(rows)
         family = None
-        if shortcut := shortcut_for(inner):
+        if shortcut and not self.calibrates:
             family = fingerprint([type(inner), shortcut.family(inner), self._steps()])
         rounds = getattr(inner, "n_estimators", 1) or 100
         return Traits(
             self.features,
-            groups=bool(self.select) or (not shortcut and splits_inside(inner)),
-            seconds_per_cell=inner.seconds_per_cell()
-            if hasattr(inner, "seconds_per_cell")
-            else 2e-7 * (rounds + 5),
+            groups=bool(self.select) or self.calibrates or (not shortcut and splits_inside(inner)),
+            seconds_per_cell=getattr(inner, "seconds_per_cell", lambda: 2e-7 * (rounds + 5))(),
             family=family,
             batch=inner.batch if isinstance(inner, Batched) else None,
         )
 
     @staticmethod
     def fit_together(fits: Sequence[Fit]) -> list[Outcome | Failure]:
-        first, held = fits[0].estimator, fits[0].held
+        first, rows, held = fits[0].estimator, fits[0].rows, fits[0].held
         if isinstance(first.estimator, Batched):
             return _fit_batch(fits)
-        ready = first._ready(fits[0].rows)
-        if held and (shortcut := shortcut_for(first.estimator)):
-            estimators = [fit.estimator.estimator for fit in fits]
-            outputs = shortcut.held_outputs(estimators, ready.X, ready.y, ready.preparation.inputs(held.X))
-            return [Outcome(checked_outputs(ready.preparation.in_units(values))) for values in outputs]
-        return [fit.outcome(copy.copy(fit.estimator)._fit(ready, fit.rows)) for fit in fits]
+        ready = first._ready(rows)
+        steps, shortcut = ready.preparation, first._shortcut(len(rows))
+        if not held or not shortcut or first.calibrates or _one_class(ready):
+            return [fit.outcome(copy.copy(fit.estimator)._fit(ready, rows)) for fit in fits]
+        estimators = [classifying.for_classes(fit.estimator.estimator, steps.classes) for fit in fits]
+        results = shortcut.held_outputs(estimators, ready.X, ready.y, steps.inputs(held.X))
+        if steps.classes is None:
+            return [Outcome(steps.in_units(values)) for values in results]
+        arguments = [(one[0], None, one[1]) if isinstance(one, tuple) else (None, one) for one in results]
+        return [Outcome(classifying.class_outputs(steps.classes, *given)) for given in arguments]
+
+    def _shortcut(self, rows: int) -> Shortcut | None:
+        return shortcut_for(self.estimator, rows) if self.class_weight is None else None
 
     def _steps(self) -> dict[str, Any]:
-        return {name: value for name, value in self.get_params(deep=False).items() if name != "estimator"}
+        names = ("features", "categorical", "select", "normalize_features", "normalize_target")
+        return {name: getattr(self, name) for name in (*names, "normalize_columns", "classifies")}
 
     def _ready(self, rows: Rows) -> Ready:
         """Made once for all the candidates that a process fits on these rows."""
@@ -101,29 +141,49 @@ class Prepared(RegressorMixin, BaseEstimator):
         return _recent.get((rows.digest, fingerprint(steps)), lambda: prepare(rows, **steps))
 
     def _fit(self, ready: Ready, rows: Rows) -> Self:
-        if shortcut := shortcut_for(self.estimator):
-            return self._holding(ready.preparation, shortcut.fitted(self.estimator, ready.X, ready.y))
-        # Copies, since other candidates share these arrays and an estimator may write to its input.
-        fitted = fit_in_groups(self.estimator, ready.X.copy(), ready.y.copy(), rows.groups)
-        return self._holding(ready.preparation, fitted)
+        classes, groups = ready.preparation.classes, rows.groups
+        if _one_class(ready):
+            return self._holding(ready.preparation, DummyClassifier().fit(ready.X, ready.y))
+        estimator = classifying.for_classes(self.estimator, classes)
+        weights = classifying.row_weights(self.class_weight, classes, ready.y)
+
+        def fitted_on(at: np.ndarray) -> Any:
+            # Indexing copies, which matters: other candidates share these arrays.
+            if shortcut := self._shortcut(len(at)):
+                return shortcut.fitted(estimator, ready.X[at], ready.y[at])
+            own = (None if values is None else values[at] for values in (groups, weights))
+            return fit_in_groups(estimator, ready.X[at], ready.y[at], *own)
+
+        def margins_of(kept: np.ndarray, held: np.ndarray) -> np.ndarray:
+            return fitted_on(kept).decision_function(ready.X[held])
+
+        self._holding(ready.preparation, fitted_on(np.arange(len(rows))))
+        if self.calibrates:
+            margins = self.estimator_.decision_function(ready.X)
+            self.calibration_ = classifying.fit_calibration(margins_of, ready.y, groups, margins)
+        return self
 
     def _holding(self, preparation: Preparation, fitted: Any) -> Self:
         self.preparation_: Preparation = preparation
-        self.estimator_ = fitted
-        self.history_ = getattr(fitted, "history_", {}) if isinstance(fitted, Batched) else {}
+        self.estimator_, self.calibration_ = fitted, None
+        self.history_ = fitted.history_ if isinstance(fitted, Batched) else {}  # type: ignore[attr-defined]
         return self
+
+
+def _one_class(ready: Ready) -> bool:
+    return ready.preparation.classes is not None and len(ready.preparation.classes) == 1
 
 
 def _fit_batch(fits: Sequence[Fit]) -> list[Outcome | Failure]:
     readies = [fit.estimator._ready(fit.rows) for fit in fits]
-    lessons = []
+    lessons, unfitted = [], []
     for fit, ready in zip(fits, readies, strict=True):
         steps = ready.preparation
         watched = (None, None)
         if fit.held and fit.held.y is not None:
-            watched = steps.inputs(fit.held.X), steps.normalized(fit.held.y)
+            watched = steps.inputs(fit.held.X), steps.targets(fit.held.y)
         lessons.append(Lesson(ready.X, ready.y, fit.rows.groups, *watched, steps.target.inverse_transform))
-    networks = fits[0].estimator.estimator.fit_batch([fit.estimator.estimator for fit in fits], lessons)
+        unfitted.append(classifying.for_classes(fit.estimator.estimator, steps.classes))
 
     def outcome(fit: Fit, ready: Ready, network: Any) -> Outcome | Failure:
         if isinstance(network, Exception):
@@ -133,4 +193,4 @@ def _fit_batch(fits: Sequence[Fit]) -> list[Outcome | Failure]:
         except ValueError as error:
             return Failure.of(error)
 
-    return list(map(outcome, fits, readies, networks))
+    return list(map(outcome, fits, readies, unfitted[0].fit_batch(unfitted, lessons)))

@@ -12,6 +12,7 @@ from specc.estimators.normalizing import Names, Normalizer
 from specc.estimators.selection import Select
 from specc.fitting.fit import checked_outputs
 from specc.fitting.rows import Rows
+from specc.scoring.outputs import Outputs
 
 
 @dataclass(frozen=True)
@@ -20,19 +21,25 @@ class Preparation:
 
     encoder: Encoder
     target: Normalizer
+    classes: Any
+    """The training rows' labels, sorted; None for a regressor."""
     feature_scores: Mapping[str, float]
 
     def inputs(self, X: Any) -> np.ndarray:
         return self.encoder.transform(as_frame(X))
 
-    def normalized(self, y: Any) -> np.ndarray:
+    def targets(self, y: Any) -> np.ndarray:
+        """Normalized numbers, or positions in `classes` with -1 for a label that is not among them."""
+        if self.classes is not None:
+            codes = np.searchsorted(self.classes, y)
+            return np.where(self.classes.take(codes, mode="clip") == y, codes, -1)
         y = np.asarray(y, dtype=np.float64)
         return self.target.transform(y.reshape(len(y), -1)).reshape(y.shape)
 
-    def in_units(self, predicted: Any) -> np.ndarray:
+    def in_units(self, predicted: Any) -> Outputs:
         values = checked_outputs(predicted).predicted
         values = self.target.inverse_transform(values.reshape(len(values), -1))
-        return values[:, 0] if values.shape[1] == 1 else values
+        return checked_outputs(values[:, 0] if values.shape[1] == 1 else values)
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,7 @@ class Ready:
 def prepare(
     rows: Rows,
     *,
+    classifies: bool,
     features: Sequence[str] | None,
     categorical: Sequence[str],
     select: Select | None,
@@ -55,19 +63,22 @@ def prepare(
     normalize_columns: Mapping[str, Names] | None,
 ) -> Ready:
     X = as_frame(rows.X)
-    y = np.asarray(rows.y, dtype=np.float64).reshape(len(X), -1)
 
     def encoder_of(names: Sequence[str]) -> Encoder:
         return Encoder(names, categorical, normalize_features, normalize_columns or {}).fit(X)
 
     with config_context(skip_parameter_validation=True):
         encoder = encoder_of(X.columns if features is None else features)
-        target = Normalizer(normalize_target).fit(y)
+        classes = np.unique(rows.y) if classifies else None
+        y = np.asarray(rows.y[:, None] == classes if classifies else rows.y, dtype=np.float64).reshape(
+            len(X), -1
+        )
+        target = Normalizer(() if classifies else normalize_target).fit(y)
         scores: dict[str, float] = {}
         if select:
             chosen, scores = select.choose(
                 encoder.transform(X), encoder.owners, target.transform(y), rows.groups
             )
             encoder = encoder_of(chosen)
-        preparation = Preparation(encoder, target, scores)
-        return Ready(preparation, preparation.inputs(X), preparation.normalized(rows.y))
+        preparation = Preparation(encoder, target, classes, scores)
+        return Ready(preparation, preparation.inputs(X), preparation.targets(rows.y))

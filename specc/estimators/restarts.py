@@ -41,7 +41,7 @@ class Restarts(Combiner):
             outputs = [mean_of(fold) for fold in zip(*(one.held_out for one in each), strict=True)]
             return Trained(self, outputs, self.settle(trained), outputs, seconds, parts=parts)
         actual = [fold.held.y for fold in folds_of(rows, self.validation)]
-        contest = Contest(self.validation.scorer, actual, [one.held_out for one in each])
+        contest = Contest(self.validation, actual, [one.held_out for one in each])
         best = contest.ranking()[0]
         self.seeds_, self.kept_ = [seeds[best]], [each[best].model]
         return Trained(

@@ -1,5 +1,6 @@
 """Tuning a single model on validation folds."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -63,13 +64,25 @@ class Search(Composite):
         last.trials[winner] = last.trials[winner]._replace(chosen=True)
         self.best_params_ = last.trials[winner].params
         settled = with_params(self.estimator, self.best_params_)
-        (final,) = succeeded(fit_many([Fit(settled, rows)]))
+        held_out, settled_out = last.contest.held_out(), last.outputs[winner]
+        fits = [Fit(settled, rows)]
+        if self._calibrates_winners_only():
+            numbers = list(last.outputs)
+            by_fold = [
+                with_params(self.estimator, last.trials[numbers[at]].params) for at in last.contest.winners()
+            ]
+            folds = folds_of(rows, self.validation)
+            fits = [Fit(one, fold.rows, fold.held) for one, fold in zip(by_fold, folds, strict=True)]
+            fits += [*fold_fits(settled, rows, self.validation), Fit(settled, rows)]
+        *again, final = succeeded(fit_many(fits))
+        if outputs := [outcome.outputs for outcome in again]:
+            held_out, settled_out = outputs[: len(held_out)], outputs[len(held_out) :]
         self.best_estimator_ = final.model
         return Trained(
             self,
-            last.contest.held_out(),
+            held_out,
             settled,
-            last.outputs[winner],
+            settled_out,
             final.seconds + sum(done.seconds for done in rounds),
             final.warnings,
             [trial for done in rounds for trial in done.trials],
@@ -81,9 +94,19 @@ class Search(Composite):
     def reads(self) -> list[str] | None:
         return columns_read([self.estimator])
 
+    def _calibrates_winners_only(self) -> bool:
+        """Calibration changes no label, so a metric of labels can choose without it."""
+        return getattr(self.estimator, "calibrates", False) and self.validation.metric not in (
+            "auc",
+            "log_loss",
+        )
+
     def _round(self, stage: int, settings: Sequence[Mapping[str, Any]], rows: Rows) -> _Round:
         folds = folds_of(rows, self.validation)
-        candidates = [with_params(self.estimator, params) for params in settings]
+        start = self.estimator
+        if self._calibrates_winners_only():
+            start = copy.copy(start).set_params(calibrate=False)
+        candidates = [with_params(start, params) for params in settings]
         flat = fit_many([fit for one in candidates for fit in fold_fits(one, rows, self.validation)])
         results = [flat[at : at + len(folds)] for at in range(0, len(flat), len(folds))]
         errors = [
@@ -94,8 +117,10 @@ class Search(Composite):
             fold, reason = next((fold, reason) for fold, reason in enumerate(errors[0]) if reason)
             raise FitError(f"every candidate of its search failed; the first, in fold {fold}, with {reason}")
         outputs = {at: [outcome.outputs for outcome in outcomes] for at, outcomes in sound.items()}
-        contest = Contest(self.validation.scorer, [fold.held.y for fold in folds], list(outputs.values()))
-        values = dict(zip(sound, contest.values, strict=True))
+        contest = Contest(self.validation, [fold.held.y for fold in folds], list(outputs.values()))
+        values = {
+            at: contest.values(entrant) for entrant, at in enumerate(sound) if not self.validation.pooled
+        }
         undefined = [np.nan] * len(folds)
         trials = [
             Trial(stage, at, params, values.get(at, undefined), errors[at], mean_history(sound.get(at, ())))

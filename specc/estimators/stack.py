@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from specc.catalogue.combiners import META_MODELS
+from specc.errors import suggestion
 from specc.estimators.combiner import Combiner
 from specc.estimators.encoding import as_frame
+from specc.estimators.meta_classifier import MetaClassifier
 from specc.estimators.meta_model import MetaModel
 from specc.estimators.prepared import Prepared
 from specc.estimators.training import Trained, folds_of, out_of_fold, outputs_of, succeeded
@@ -17,8 +20,6 @@ from specc.fitting.rows import Rows
 from specc.fitting.session import fit_many
 from specc.scoring.outputs import Outputs
 from specc.scoring.validation import Validation
-
-_MEMBER = "prediction of "
 
 
 class Stack(Combiner):
@@ -45,14 +46,11 @@ class Stack(Combiner):
         self.folds = folds
 
     def learn(self, rows: Rows) -> Trained:
+        if self.meta not in META_MODELS:
+            raise ValueError(f"`{self.meta}` is no meta-model. {suggestion(self.meta, META_MODELS)}")
         trained = self.train_members(rows)
+        self.columns_ = np.unique(rows.y) if self.classifies else np.zeros(1)
         positions, lessons = self._lessons(rows, trained)
-        meta = Prepared(
-            MetaModel(self.meta, self.validation.seed),
-            categorical=self.categorical,
-            normalize_features="none",
-            normalize_target="none",
-        )
         folds = folds_of(rows, self.validation)
         fits = []
         for k, fold in enumerate(folds):
@@ -60,8 +58,8 @@ class Stack(Combiner):
             honest = self._inputs(fold.held, [one.held_out[k] for one in trained.values()])
             settled = self._inputs(fold.held, [one.settled_out[k] for one in trained.values()])
             others = lessons.take(np.flatnonzero(~np.isin(positions, fold.positions)))
-            fits.append(Fit(meta, others, Rows(pl.concat([honest, settled]))))
-        *held, final = succeeded(fit_many([*fits, Fit(meta, lessons)]))
+            fits.append(self._meta_fit(others, Rows(pl.concat([honest, settled]))))
+        *held, final = succeeded(fit_many([*fits, self._meta_fit(lessons)]))
         self.meta_ = final.model
         halves = [np.split(np.arange(2 * len(fold.held)), 2) for fold in folds]
         return Trained(
@@ -83,13 +81,25 @@ class Stack(Combiner):
 
     def details(self) -> dict[str, Any]:
         fitted = self.meta_.estimator_
-        weights = list(zip(self.meta_.encoder_.names, fitted.coef_.tolist(), strict=True))
+        if not hasattr(fitted, "weights"):  # It had one class to learn from.
+            return super().details()
+        width = len(self.members) * len(self.columns_)
+        weights, others = fitted.weights(width)
         return super().details() | {
-            "weights": {name.removeprefix(_MEMBER): weight for name, weight in weights[: len(self.members)]},
-            "feature_weights": dict(weights[len(self.members) :]),
-            "intercept": fitted.intercept_,
+            "weights": dict(zip(self.members, weights, strict=True)),
+            "feature_weights": dict(zip(self.meta_.encoder_.names[width:], others, strict=False)),
+            "intercept": getattr(fitted, "intercept_", None),
             "alpha": fitted.alpha_,
         }
+
+    def _meta_fit(self, lessons: Rows, held: Rows | None = None) -> Fit:
+        model: Any = MetaModel(self.meta, self.validation.seed)
+        if self.classifies:
+            present = np.searchsorted(self.columns_, np.unique(lessons.y))
+            columns = np.arange(len(self.members))[:, None] * len(self.columns_) + present
+            model = MetaClassifier(self.meta, self.validation.seed, columns.tolist())
+        plain = {"normalize_features": "none", "normalize_target": "none"}
+        return Fit(Prepared(model, categorical=self.categorical, **plain), lessons, held)  # type: ignore[arg-type]
 
     def _lessons(self, rows: Rows, trained: Mapping[str, Trained]) -> tuple[np.ndarray, Rows]:
         """The rows that the meta-model learns from, in file order, and their positions in `rows`."""
@@ -105,8 +115,11 @@ class Stack(Combiner):
         return dealt[order], Rows(inputs, covered.y, covered.groups)
 
     def _inputs(self, rows: Rows, outputs: Sequence[Outputs]) -> pl.DataFrame:
+        values = [
+            one.over(self.columns_).scores if self.classifies else one.predicted[:, None] for one in outputs
+        ]
         columns = [
-            pl.Series(_MEMBER + name, one.predicted) for name, one in zip(self.members, outputs, strict=True)
+            pl.Series(f"(member's output {at})", column) for at, column in enumerate(np.hstack(values).T)
         ]
         if self.passthrough:
             raw = as_frame(rows.narrowed(self.passthrough).X)

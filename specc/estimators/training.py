@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from specc.errors import RunError
+from specc.estimators.model import Model
 from specc.estimators.prepared import Prepared
-from specc.fitting.fit import Failure, Fit, History, Outcome, checked_outputs
+from specc.fitting.fit import Failure, Fit, History, Outcome, outputs_from
 from specc.fitting.rows import Rows
 from specc.fitting.session import fit_many
 from specc.scoring.outputs import Outputs
@@ -25,8 +26,9 @@ class FitError(RunError):
 class Fold(NamedTuple):
     rows: Rows
     held: Rows
+    kept: np.ndarray
     positions: np.ndarray
-    """Where the held rows lie in the training part."""
+    """Where its training rows and its held rows lie in the training part."""
 
 
 class Trial(NamedTuple):
@@ -59,10 +61,14 @@ class Trained:
     """Models within this one that are reported too, by the suffix of their names."""
 
 
-class Composite(RegressorMixin, BaseEstimator):
+class Composite(Model):
     """A model made of other models. It validates itself, so nothing cross-validates it from outside."""
 
     validation: Validation
+
+    @property
+    def classifies(self) -> bool:
+        return self.validation.scorer.task == "classification"
 
     def learn(self, rows: Rows) -> Trained:
         """Fits this very object."""
@@ -74,11 +80,13 @@ class Composite(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         trained = self.learn(Rows.checked(X, y, groups))
         self.held_out_, self.settled_, self.trials_ = trained.held_out, trained.settled, trained.trials
+        if self.classifies:
+            self.classes_ = np.unique(y)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def outputs_for(self, X: Any) -> Outputs:
         check_is_fitted(self)
-        return self.outputs(Rows(X)).predicted
+        return self.outputs(Rows(X))
 
 
 def folds_of(rows: Rows, validation: Validation) -> list[Fold]:
@@ -86,9 +94,14 @@ def folds_of(rows: Rows, validation: Validation) -> list[Fold]:
         pairs = validation.split(
             rows.narrowed(validation.reads()).X if validation.reads() else None, rows.y, rows.groups
         )
-        return [Fold(rows.take(kept), rows.take(held), held) for kept, held in pairs]
+        return [Fold(rows.take(kept), rows.take(held), kept, held) for kept, held in pairs]
 
     return rows.once(validation, deal)
+
+
+def set_folds(rows: Rows, validation: Validation, folds: list[Fold]) -> None:
+    """Makes these the folds that any model is validated on when it is trained on `rows`."""
+    rows.once(validation, lambda: folds)
 
 
 def train(estimator: Any, rows: Rows, validation: Validation) -> Trained:
@@ -157,7 +170,7 @@ def outputs_of(model: Any, rows: Rows) -> Outputs:
         if isinstance(model, Composite):
             return model, model.outputs(rows)
         try:
-            return model, checked_outputs(model.predict(rows.narrowed(columns_read([model])).X))
+            return model, outputs_from(model, rows.narrowed(columns_read([model])).X)
         except Exception as error:
             raise FitError(f"predicting failed with {type(error).__name__}: {error}") from error
 
@@ -174,6 +187,9 @@ def with_params(estimator: Any, params: Mapping[str, Any]) -> Any:
     """A copy with other parameters. For a prepared model they are those of the estimator inside."""
     if isinstance(estimator, Prepared):
         changed = copy.copy(estimator)
-        changed.estimator = with_params(estimator.estimator, params)
+        inner = dict(params)
+        if "class_weight" in inner and not hasattr(estimator.estimator, "class_weight"):
+            changed.class_weight = inner.pop("class_weight")
+        changed.estimator = with_params(estimator.estimator, inner)
         return changed
     return clone(estimator).set_params(**params)

@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from specc.fitting.rows import Rows
@@ -28,7 +28,7 @@ class Fit:
     def outcome(self, model: Any) -> "Outcome":
         history = getattr(model, "history_", {}) if hasattr(model, "fit_together") else {}
         if self.held:
-            return Outcome(checked_outputs(model.predict(self.held.X)), history=history)
+            return Outcome(outputs_from(model, self.held.X), history=history)
         return Outcome(model=model, history=history)
 
 
@@ -51,7 +51,7 @@ class Failure:
 
 
 class Traits(NamedTuple):
-    """What a single model tells the scheduler, through an optional method `traits()`."""
+    """What a single model tells the scheduler, through an optional method `traits(rows)`."""
 
     columns: Sequence[str] | None = None
     """The columns that it reads; None for all."""
@@ -68,9 +68,9 @@ class Traits(NamedTuple):
     """
 
 
-def traits_of(estimator: Any) -> Traits:
+def traits_of(estimator: Any, rows: int) -> Traits:
     if hasattr(estimator, "traits"):
-        return estimator.traits()
+        return estimator.traits(rows)
     columns = estimator.reads() if hasattr(estimator, "reads") else None
     return Traits(columns, groups=has_fit_parameter(estimator, "groups"))
 
@@ -80,6 +80,18 @@ def checked_outputs(predicted: Any) -> Outputs:
     if not np.isfinite(values).all():
         raise ValueError("some of its predictions are not finite numbers")
     return Outputs(values)
+
+
+def outputs_from(model: Any, X: Any) -> Outputs:
+    if hasattr(model, "outputs_for"):
+        return model.outputs_for(X)
+    if not is_classifier(model):
+        return checked_outputs(model.predict(X))
+    predicted = np.searchsorted(model.classes_, model.predict(X))
+    scores = (
+        model.predict_proba(X) if hasattr(model, "predict_proba") else np.eye(len(model.classes_))[predicted]
+    )
+    return Outputs(predicted, model.classes_, scores)
 
 
 def perform(fits: Sequence[Fit]) -> list[Outcome | Failure]:

@@ -24,8 +24,8 @@ def plan_jobs(fits: Sequence[Fit]) -> tuple[list[str], list[Job]]:
     """Each fit's key, and the jobs that cover them all. Workers and the cache play no part in this."""
     versions = checksum(environment())
     estimators = {id(fit.estimator): fit.estimator for fit in fits}
-    known = {at: (fingerprint(estimator), traits_of(estimator)) for at, estimator in estimators.items()}
     most_rows = max((len(fit.rows) for fit in fits), default=0)
+    known = {at: (fingerprint(one), traits_of(one, most_rows)) for at, one in estimators.items()}
     keys: list[str] = []
     costs: dict[str, float] = {}
     families: dict[Hashable, dict[str, Fit]] = {}

@@ -63,6 +63,12 @@ class Rows:
     def take(self, index: np.ndarray) -> "Rows":
         return Rows(self._X, self._y, self._groups, index if self._index is None else self._index[index])
 
+    def with_target(self, y: np.ndarray) -> "Rows":
+        return Rows(self.X, y, self.groups)
+
+    def with_groups(self, groups: np.ndarray) -> "Rows":
+        return Rows(self.X, self.y, groups)
+
     def narrowed(self, columns: Sequence[str] | None, *, target: bool = True, groups: bool = True) -> "Rows":
         """Only what a model reads, so that nothing else can reach it or change its key."""
 
@@ -100,7 +106,9 @@ class Rows:
                 digest.update(_column_bytes(column, self._index))
         else:
             digest.update(pickle.dumps(self.X))
-        digest.update(pickle.dumps(self.y))
+        labelled = self._y is not None and self._y.dtype.kind in "UO"
+        # Text has the width of the longest label, which may be that of a row not among these.
+        digest.update(repr(self.y.tolist()).encode() if labelled else pickle.dumps(self.y))
         if self._groups is not None:
             _, first, inverse = np.unique(self.groups, return_index=True, return_inverse=True)
             digest.update(first[inverse].tobytes())

@@ -14,6 +14,7 @@ from typing import Self
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
+from specc.environment import cache_folder
 from specc.errors import RunError
 from specc.fitting.cache import FitCache
 from specc.fitting.fit import Failure, Fit, Outcome, perform
@@ -38,6 +39,13 @@ def fit_many(fits: Sequence[Fit]) -> list[Outcome | Failure]:
         for job in jobs:
             results.update(zip(job.fits, perform(list(job.fits.values())), strict=True))
     return [results[key] for key in keys]
+
+
+def open_session(
+    pool: Pool, fresh: bool = False, on_progress: Callable[[int, int], None] = lambda done, needed: None
+) -> "Session":
+    """A session on the user's cache."""
+    return Session(pool, FitCache(cache_folder() / "fits"), fresh, on_progress)
 
 
 class Session:

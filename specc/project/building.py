@@ -2,25 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from traceback import extract_tb
 from types import ModuleType
 
-from specc.errors import SettingError, UserError
-from specc.local_modules import importing_from
+from specc.errors import SettingError
 from specc.notes import Note
 from specc.spec.loading import LoadedSpec, load
 from specc.spec.problems import Problem
+from specc.spec.upstream import cascaded, in_running_order
 
 
 def check(spec: str | Path) -> list[Note]:
-    """Raises all that is wrong with a spec, and returns what a run would warn of. Writes and fits nothing."""
+    """Raises all that is wrong with a spec, and returns what a run would warn of.
+
+    It writes nothing into the project, and fits only the models of other studies that the spec draws on.
+    """
     loaded = load(Path(spec))
+    from specc.fitting.pool import Pool
+    from specc.fitting.session import open_session
     from specc.study.setup import set_up
 
-    with TemporaryDirectory() as folder, generated(loaded, build(loaded, Path(folder))) as program:
+    with (
+        TemporaryDirectory() as folder,
+        generated(loaded, build(loaded, Path(folder))) as program,
+        open_session(Pool(1)),
+    ):
         return set_up(program.study, program.models).notes
 
 
@@ -30,12 +37,16 @@ def compile(spec: str | Path, *, project: str | Path = ".", force: bool = False)
 
 
 def build(loaded: LoadedSpec, project: Path, force: bool = False) -> Path:
-    from specc.compiler.compiling import compile_spec
+    from specc.compiler.compiling import Compiled, compile_spec
     from specc.compiler.writing import write
 
-    folder = generated_folder(loaded, project)
-    write(compile_spec(loaded, project.resolve()), folder, force)
-    return folder
+    compiled: dict[Path, Compiled] = {}
+    for one in in_running_order([loaded]):
+        upstream = {name: compiled[other.path.resolve()] for name, other in cascaded(one).items()}
+        compiled[one.path.resolve()] = compile_spec(one, project.resolve(), upstream)
+    for done in compiled.values():
+        write(done, generated_folder(done.loaded, project), force)
+    return generated_folder(loaded, project)
 
 
 def generated_folder(loaded: LoadedSpec, project: Path) -> Path:
@@ -45,16 +56,9 @@ def generated_folder(loaded: LoadedSpec, project: Path) -> Path:
 @contextmanager
 def generated(loaded: LoadedSpec, folder: Path) -> Iterator[ModuleType]:
     """The folder's `run.py`, imported. A setting that the data cannot serve is placed in the spec."""
-    folder = folder.resolve()
-    with importing_from(folder):
-        try:
-            program = import_module("run")
-        except Exception as error:
-            frames = [
-                frame for frame in extract_tb(error.__traceback__) if frame.filename.startswith(str(folder))
-            ]
-            place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else folder
-            raise UserError(f"{place}: {type(error).__name__}: {error}") from error
+    from specc.study.program import program_in
+
+    with program_in(folder) as program:
         try:
             yield program
         except SettingError as error:

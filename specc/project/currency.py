@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from specc.checksums import checksum, file_checksum
+from specc.checksums import file_checksum
 from specc.environment import environment
 from specc.errors import UserError
-from specc.manifest import Manifest, code_checksum, code_checksums, code_in
+from specc.manifest import Manifest, code_checksum, snapshot
 from specc.project.building import generated_folder
 from specc.spec.loading import LoadedSpec
 from specc.warehouse.stored import StoredRun, newest_whole
@@ -23,7 +23,7 @@ def current_run(loaded: LoadedSpec, project: Path, force: bool) -> StoredRun | N
     try:
         manifest = Manifest.read(folder)
         same = (
-            run.code_hash == checksum(code_checksums(code_in(folder)))
+            run.code_hash == snapshot(folder).hash
             and all(
                 code_checksum((base / name).read_bytes()) == manifest.files[name] for name in manifest.modules
             )

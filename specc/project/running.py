@@ -11,6 +11,7 @@ from specc.project.building import build, check, generated
 from specc.project.currency import current_run
 from specc.project.results import Run
 from specc.spec.loading import LoadedSpec, load
+from specc.spec.upstream import cascaded, in_running_order
 from specc.terminal.progress import print_notes
 from specc.warehouse.stored import StoredRun
 
@@ -34,13 +35,21 @@ def run(
 def run_all(
     specs: Sequence[str | Path], project: Path, workers: int | None, fresh: bool, force: bool
 ) -> Iterator[Run]:
-    """Each study's run as it finishes. All specs are checked before the first is trained."""
+    """Each study's run as it finishes. All specs are checked before the first is trained.
+
+    A study that one of them draws on is run first, unless it is up to date.
+    """
     if workers is not None and workers < 1:
         raise UserError(f"The number of workers must be at least 1, not {workers}.")
-    studies = [load(Path(spec)) for spec in specs]
-    _refuse_shared_names(studies)
-    current = [None if fresh else current_run(loaded, project, force) for loaded in studies]
-    due = [loaded for loaded, stored in zip(studies, current, strict=True) if stored is None]
+    named = [load(Path(spec)) for spec in specs]
+    paths = {loaded.path.resolve() for loaded in named}
+    studies = in_running_order(named)
+    current: dict[str, StoredRun | None] = {}
+    for loaded in studies:
+        stale = any(current[other.spec.study] is None for other in cascaded(loaded).values())
+        stale |= fresh and loaded.path.resolve() in paths
+        current[loaded.spec.study] = None if stale else current_run(loaded, project, force)
+    due = [loaded for loaded in studies if current[loaded.spec.study] is None]
     with ExitStack() as stack:
         if due:
             from specc.fitting.pool import Pool
@@ -48,28 +57,18 @@ def run_all(
             pool = stack.enter_context(Pool(workers, _libraries(due)))
             for loaded in due[1:]:
                 check(loaded.path)
-        for loaded, stored in zip(studies, current, strict=True):
-            if stored is not None:
-                yield _visible(stored, project, trained=False)
-                continue
-            from specc.study.storing import run_study
+        for loaded in studies:
+            asked, stored = loaded.path.resolve() in paths, current[loaded.spec.study]
+            if trained := stored is None:
+                from specc.study.storing import run_study
 
-            with generated(loaded, build(loaded, project, force)) as program:
-                stored = run_study(
-                    program.study, program.models, pool, project / "warehouse", whole=True, fresh=fresh
-                )
-            yield _visible(stored, project, trained=True)
-
-
-def _refuse_shared_names(studies: Sequence[LoadedSpec]) -> None:
-    """Letter case does not count, since it does not on every disk."""
-    first: dict[str, LoadedSpec] = {}
-    for loaded in studies:
-        if (other := first.setdefault(loaded.spec.study.casefold(), loaded)) is not loaded:
-            raise UserError(
-                f"{other.path} and {loaded.path} are both the study `{other.spec.study}`, so one would "
-                "replace the other's code and hide its results. Give each its own `study`."
-            )
+                with generated(loaded, build(loaded, project, force)) as program:
+                    warehouse = project / "warehouse"
+                    stored = run_study(
+                        program.study, program.models, pool, warehouse, whole=True, fresh=fresh and asked
+                    )
+            if asked and stored:
+                yield _visible(stored, project, trained)
 
 
 def _visible(stored: StoredRun, project: Path, trained: bool) -> Run:
@@ -89,5 +88,5 @@ def _libraries(studies: Sequence[LoadedSpec]) -> list[str]:
         "specc.fitting.session.Session",
         "specc.estimators.prepared.Prepared",
         *sorted(f"{extra}.__name__" for kind in kinds if (extra := KINDS[kind].extra)),
-        *sorted(KINDS[kind].regressor for kind in kinds),
+        *sorted(str(KINDS[kind].regressor or KINDS[kind].classifier) for kind in kinds),
     ]

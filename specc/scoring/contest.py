@@ -5,30 +5,43 @@ from collections.abc import Sequence
 import numpy as np
 
 from specc.scoring.outputs import Outputs
-from specc.scoring.scorer import Scored, Scorer
+from specc.scoring.scorer import Scored
+from specc.scoring.validation import Validation
 
 
 class Contest:
     """`entrants[i][k]` is what entrant i predicts for fold k, whose actual values are `actual[k]`."""
 
     def __init__(
-        self, scorer: Scorer, actual: Sequence[np.ndarray], entrants: Sequence[Sequence[Outputs]]
+        self, validation: Validation, actual: Sequence[np.ndarray], entrants: Sequence[Sequence[Outputs]]
     ) -> None:
-        self._scorer = scorer
+        self._scorer = validation.scorer
         self._folds = [[Scored(*pair) for pair in zip(actual, folds, strict=True)] for folds in entrants]
-        self.values = [[scorer(fold) for fold in folds] for folds in self._folds]
+        self._fold_of = np.repeat(np.arange(len(actual)), [len(fold) for fold in actual])
+        self._pooled = [Scored.pooled(folds) for folds in self._folds] if validation.pooled else None
+
+    def values(self, entrant: int) -> list[float]:
+        if not hasattr(self, "_values"):
+            self._values = [[self._scorer(fold) for fold in folds] for folds in self._folds]
+        return self._values[entrant]
+
+    def score(self, entrant: int, without: int | None = None) -> float:
+        """On every fold but one, unless that one is all there is."""
+        folds = self._folds[entrant]
+        without = without if len(folds) > 1 else None
+        if self._pooled:
+            rows = self._pooled[entrant]
+            return self._scorer(rows if without is None else rows.take(self._fold_of != without))
+        used = [fold for fold in range(len(folds)) if fold != without]
+        return self._scorer.over([folds[k] for k in used], [self.values(entrant)[k] for k in used])
 
     def ranking(self, without: int | None = None) -> list[int]:
-        """The entrants from best to worst, judged on every fold but one. Ties go to the earlier."""
+        """The entrants from best to worst. Ties go to the earlier."""
+        return sorted(range(len(self._folds)), key=lambda at: self._scorer.loss(self.score(at, without)))
 
-        def loss(entrant: int) -> float:
-            folds, values = self._folds[entrant], self.values[entrant]
-            used = [fold for fold in range(len(folds)) if fold != without]
-            return self._scorer.loss(self._scorer.over([folds[k] for k in used], [values[k] for k in used]))
-
-        return sorted(range(len(self._folds)), key=loss)
+    def winners(self) -> list[int]:
+        """For each fold, the winner of the other folds."""
+        return [self.ranking(without=fold)[0] for fold in range(len(self._folds[0]))]
 
     def held_out(self) -> list[Outputs]:
-        """Each fold as predicted by the winner of the other folds."""
-        folds = range(len(self._folds[0]))
-        return [self._folds[self.ranking(without=fold)[0]][fold].outputs for fold in folds]
+        return [self._folds[winner][fold].outputs for fold, winner in enumerate(self.winners())]

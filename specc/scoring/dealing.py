@@ -58,19 +58,43 @@ def hold_share(groups: np.ndarray, strata: np.ndarray | None, share: float, seed
         size = min(int(np.ceil(share * len(groups))), len(groups) - 1)
         held[next(ShuffleSplit(1, test_size=size, random_state=seed).split(groups))[1]] = True
         return held
-    wanted = share * counts.sum(axis=0)
     order = np.random.RandomState(seed).permutation(len(counts))
-    for group in order[:-1]:
-        if (counts[group] * (2 * wanted - counts[group])).sum() > 0:
-            held[group] = True
-            wanted -= counts[group]
-            if wanted.max() <= 0.5:
-                break
+    held[order] = _taken(counts[order], share * counts.sum(axis=0))
     if strata is not None:
         held[order] = _resized(held[order], counts[order], share)
     if not held.any():
         held[order[np.argmin(counts.sum(axis=1)[order])]] = True
     return held[groups]
+
+
+def hold_count(groups: np.ndarray, strata: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Marks whole groups that make up `count` rows of each stratum, or as near to that as they allow."""
+    groups = numbered(groups)
+    counts = _counts(groups, strata)
+    order = np.random.RandomState(seed).permutation(len(counts))
+    wanted = np.full(counts.shape[1], count)
+    held = np.zeros(len(counts), dtype=bool)
+    for group in order:
+        if (counts[group] <= wanted).all():
+            held[group] = True
+            wanted -= counts[group]
+            if not wanted.any():
+                return held[groups]
+    rest = order[~held[order]]
+    held[rest] = _taken(counts[rest], wanted.astype(float))
+    return held[groups]
+
+
+def _taken(counts: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Each group in turn, if it brings the rows taken nearer to those wanted. The last is always left."""
+    taken = np.zeros(len(counts), dtype=bool)
+    for group in range(len(counts) - 1):
+        if (counts[group] * (2 * wanted - counts[group])).sum() > 0:
+            taken[group] = True
+            wanted = wanted - counts[group]
+            if wanted.max() <= 0.5:
+                break
+    return taken
 
 
 def time_blocks(groups: np.ndarray, times: pl.Series, cuts: np.ndarray) -> np.ndarray:

@@ -2,17 +2,57 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
+
+UNPREDICTED = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
     predicted: np.ndarray
+    """Numbers or, for a classifier, positions in `classes`."""
+    classes: Any = None
+    """The labels that the classifier knows, sorted."""
+    scores: Any = None
+    """A probability for each row and class."""
+    margins: Any = None
+    """For a two-class model with no probabilities of its own: how far each row lies on the second's side."""
 
     def take(self, index: np.ndarray) -> "Outputs":
-        return Outputs(self.predicted[index])
+        scores, margins = (None if part is None else part[index] for part in (self.scores, self.margins))
+        return Outputs(self.predicted[index], self.classes, scores, margins)
+
+    def over(self, classes: np.ndarray) -> "Outputs":
+        """The same outputs among more classes, which get a score of 0."""
+        if len(classes) == len(self.classes):
+            return self
+        at = np.searchsorted(classes, self.classes)
+        scores = np.zeros((len(self.predicted), len(classes)))
+        scores[:, at] = self.scores
+        return Outputs(np.append(at, UNPREDICTED)[self.predicted], classes, scores)
+
+    def values(self) -> np.ndarray:
+        """What `predict` gives: numbers, or labels with None for an unpredicted row."""
+        if self.classes is None:
+            return self.predicted
+        if (self.predicted == UNPREDICTED).any():
+            return np.array([*self.classes.tolist(), None], dtype=object)[self.predicted]
+        return self.classes[self.predicted]
+
+    @staticmethod
+    def aligned(parts: Sequence["Outputs"]) -> Sequence["Outputs"]:
+        """A fold's training rows may lack a class, and its columns must still line up with the others'."""
+        first = parts[0].classes
+        if first is None or all(np.array_equal(part.classes, first) for part in parts[1:]):
+            return parts
+        classes = reduce(np.union1d, (part.classes for part in parts))
+        return [part.over(classes) for part in parts]
 
     @staticmethod
     def pooled(parts: Sequence["Outputs"]) -> "Outputs":
-        return Outputs(np.concatenate([part.predicted for part in parts]))
+        parts = Outputs.aligned(parts)
+        scores = None if parts[0].scores is None else np.concatenate([part.scores for part in parts])
+        return Outputs(np.concatenate([part.predicted for part in parts]), parts[0].classes, scores)

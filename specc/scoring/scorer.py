@@ -9,7 +9,7 @@ import numpy as np
 from specc.catalogue.metrics import METRICS
 from specc.catalogue.tasks import Task
 from specc.errors import suggestion
-from specc.scoring import regression
+from specc.scoring import classification, regression
 from specc.scoring.outputs import Outputs
 
 
@@ -18,6 +18,9 @@ class Scored(NamedTuple):
 
     actual: np.ndarray
     outputs: Outputs
+
+    def take(self, index: np.ndarray) -> "Scored":
+        return Scored(self.actual[index], self.outputs.take(index))
 
     @staticmethod
     def pooled(parts: Sequence["Scored"]) -> "Scored":
@@ -38,18 +41,47 @@ class Scorer:
     def __call__(self, rows: Scored) -> float:
         """The metric, or NaN where it is undefined."""
         with np.errstate(all="ignore"):
-            if self.metric in regression.BY_ROW:
-                value = regression.BY_ROW[self.metric](rows.actual, rows.outputs.predicted).mean()
-            else:
+            if (by_row := self.by_row(rows)) is not None:
+                value = by_row.mean()
+            elif self.task == "regression":
                 value = regression.OVERALL[self.metric](rows.actual, rows.outputs.predicted)
+            elif self.metric in classification.BY_CLASS:
+                tally = classification.Tally(*rows)
+                value = classification.BY_CLASS[self.metric](tally)[tally.present].mean()
+            else:
+                value = classification.OVERALL[self.metric](classification.Tally(*rows))
         return float(value) if np.isfinite(value) else np.nan
+
+    def by_row(self, rows: Scored) -> np.ndarray | None:
+        """Each row's own figure, for a metric that is their mean."""
+        if (rows.outputs.classes is None) == (self.task == "classification"):
+            raise ValueError(f"`{self.metric}` is a metric for {self.task}, which this model does not do.")
+        with np.errstate(all="ignore"):
+            if self.task == "regression" and self.metric in regression.BY_ROW:
+                return regression.BY_ROW[self.metric](rows.actual, rows.outputs.predicted)
+            if self.task == "classification" and self.metric in classification.BY_ROW:
+                return classification.BY_ROW[self.metric](classification.Tally(*rows))
+        return None
 
     def spread(self, rows: Scored) -> float:
         """The sample standard deviation over rows, for a metric that is a mean over rows."""
-        if self.metric not in regression.BY_ROW or len(rows.actual) < 2:
-            return np.nan
+        by_row = self.by_row(rows)
         with np.errstate(all="ignore"):
-            return float(regression.BY_ROW[self.metric](rows.actual, rows.outputs.predicted).std(ddof=1))
+            return np.nan if by_row is None or len(by_row) < 2 else float(by_row.std(ddof=1))
+
+    def of_class(self, rows: Scored, label: str) -> float:
+        """The metric for one class: against all others or, for a mean over rows, on its own rows."""
+        own = rows.actual == label
+        if (by_row := self.by_row(rows)) is not None:
+            return float(by_row[own].mean())
+        tally = classification.Tally(*rows)
+        at = tally.codes[own][0]
+        if self.metric in classification.BY_CLASS:
+            with np.errstate(all="ignore"):
+                return float(classification.BY_CLASS[self.metric](tally)[at])
+        return self(
+            Scored(own, Outputs((tally.outputs.predicted == at).astype(int), np.array([False, True])))
+        )
 
     def over(self, parts: Sequence[Scored], values: Sequence[float]) -> float:
         """The mean of the parts' `values` or, if one is undefined, the metric of their rows pooled."""
@@ -60,4 +92,6 @@ class Scorer:
         """A figure to sort by: the best value comes first, and an undefined one last."""
         if np.isnan(value):
             return np.inf
+        # Shares of a few rows tie often, and the order of a sum must not break the tie.
+        value = float(f"{value:.13g}")
         return -value if METRICS[self.task][self.metric].better == "higher" else value

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from specc.catalogue.combiners import COMBINERS, META_MODELS
+from specc.catalogue.combiners import CLASS_SCORES, COMBINERS, META_MODELS, RULES
 from specc.catalogue.kinds import KINDS
 from specc.spec.inputs import FEATURES_OR_LIST, NORMALIZATIONS_OR_STEPS, Features, Normalizations
 from specc.spec.search import Search
@@ -12,8 +12,12 @@ from specc.spec.section import Section, Text, Value, by_shape, named, none_as_nu
 
 if TYPE_CHECKING:
     MetaModel = str
+    Rule = str
+    ClassScores = str
 else:
     MetaModel = named("meta-model", META_MODELS)
+    Rule = named("rule", RULES)
+    ClassScores = named("kind of score", CLASS_SCORES)
 
 
 def _choices(given: Any) -> Any:
@@ -77,6 +81,17 @@ class Combiner(Section):
     count: int = Field(default=10, ge=1, description="How many seeds `restarts` trains.")
     keep: Literal["best", "mean"] = Field(
         default="best", description="What `restarts` predicts with: the best seed by validation, or all."
+    )
+    rule: Rule = Field(default=RULES[0], description="How `per_class` turns yes/no answers into a class.")
+    scores: ClassScores = Field(
+        default=CLASS_SCORES[0],
+        description="What `per_class` compares: probabilities, or each member's own scale.",
+    )
+    within: Annotated[Text | None, BeforeValidator(none_as_null)] = Field(
+        default=None, description="A column for each of whose values `per_class` has models of its own."
+    )
+    rows_per_class: Annotated[Annotated[int, Field(ge=1)] | None, BeforeValidator(none_as_null)] = Field(
+        default=None, description="The most training rows of each class that `per_class` uses."
     )
     vary: Vary = Field(default={}, description=_VARY)
 

@@ -35,6 +35,14 @@ class Target(Section):
     task: TaskName | None = Field(
         default=None, description="The kind of prediction. Default: by the column's type."
     )
+    classes: list[Text] | None = Field(
+        default=None, min_length=2, description="Every class, in order. Default: those in the data, sorted."
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        yield from repeats(("classes",), self.classes)
+        if self.classes and self.task not in (None, "classification"):
+            yield Problem(("classes",), f"`classes` has no effect on {self.task}.")
 
 
 class Select(Section):

@@ -28,12 +28,20 @@ class TestColumn(Section):
     column: Text = Field(description="The column whose values are each left out once.")
 
 
+class TestPerClass(Section):
+    """One test part, with equally many rows of each class."""
+
+    per_class: int = Field(ge=1, description="The test rows of each class.")
+
+
 def _test(given: Any) -> float | Section:
     if isinstance(given, dict):
-        return section_among(given, (TestFolds, TestWhere, TestColumn))
+        return section_among(given, (TestFolds, TestWhere, TestColumn, TestPerClass))
     if isinstance(given, Section) or (isinstance(given, float) and 0 < given < 1):
         return given
-    raise refusal("`test` must be a share between 0 and 1, or a mapping with `folds`, `where` or `column`.")
+    raise refusal(
+        "`test` must be a share between 0 and 1, or have `folds`, `where`, `column` or `per_class`."
+    )
 
 
 def _group(given: Any) -> Any:
@@ -47,8 +55,9 @@ class Split(Section):
     """The splits and folds that all models of a run share."""
 
     test: Annotated[
-        Annotated[float, Field(gt=0, lt=1)] | TestFolds | TestWhere | TestColumn, by_shape(_test)
-    ] = Field(default=TestFolds(), description="The test rows: a share, or `folds`, `where` or `column`.")
+        Annotated[float, Field(gt=0, lt=1)] | TestFolds | TestWhere | TestColumn | TestPerClass,
+        by_shape(_test),
+    ] = Field(default=TestFolds(), description="The test rows: a share, or another way to pick them.")
     folds: int = Field(default=5, ge=2, description="The number of validation folds in each training part.")
     order: _OptionalColumn = Field(
         default=None, description="A column along which the folds run forward in time."
@@ -60,7 +69,7 @@ class Split(Section):
         description="Rows equal in these columns stay together. Default: repeated rows do. Or `none`.",
     )
     stratify: _OptionalColumn = Field(
-        default=None, description="A column whose values are spread evenly over parts."
+        default=None, description="A column whose values are spread evenly. Default: the classes."
     )
 
     def problems(self) -> Iterator[Problem]:

@@ -12,7 +12,7 @@ from specc.spec.entries import Combiner, Model, with_kinds
 from specc.spec.inputs import FEATURES_OR_LIST, NORMALIZATIONS_OR_STEPS, Features, Normalizations, Target
 from specc.spec.section import STRICT, Section, Text, as_list, by_shape, named, refusal, short_for
 from specc.spec.split import Split
-from specc.spec.table import Data, Filter
+from specc.spec.table import Cascade, Data, Filter
 
 _METRICS = {name: metric for metrics in METRICS.values() for name, metric in metrics.items()}
 if TYPE_CHECKING:
@@ -64,6 +64,15 @@ def _bins(given: Any) -> list[float] | str:
     return edges
 
 
+_TEXT: TypeAdapter[str] = TypeAdapter(Text, config=STRICT)
+
+
+def _derivation(given: Any) -> str | Cascade:
+    return (
+        Cascade.model_validate(given) if isinstance(given, dict | Cascade) else _TEXT.validate_python(given)
+    )
+
+
 class Spec(Section):
     """A study: its data, its models, and how they are scored."""
 
@@ -75,7 +84,9 @@ class Spec(Section):
     data: Annotated[Data, short_for("path", Data | str)] = Field(
         description="The table: its path, or how to read it."
     )
-    derive: dict[Text, Text] = Field(default={}, description="New columns, in order, as DuckDB expressions.")
+    derive: dict[Text, Annotated[Text | Cascade, by_shape(_derivation)]] = Field(
+        default={}, description="New columns, in order: DuckDB expressions, or another study's predictions."
+    )
     filters: dict[Text, Annotated[Filter, short_for("keep", Filter | str)]] = Field(
         default={}, description="Named conditions. A row must pass all."
     )

@@ -123,3 +123,13 @@ class Filter(Section):
 
     keep: Text = Field(description="A DuckDB expression that is true for the rows to keep.")
     reason: str | None = Field(default=None, description="Why the other rows are left out.")
+
+
+class Cascade(Section):
+    """A column that another study's model predicts, after training on all of that study's rows."""
+
+    study: Text = Field(description="The other spec's path.")
+    model: Text = Field(description="One of its models or combiners.")
+    inputs: dict[Text, Text] = Field(
+        default={}, description="Its columns and ours, where the names differ: `{theirs: ours}`."
+    )

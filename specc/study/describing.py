@@ -14,7 +14,10 @@ from specc.estimators.prepared import Prepared
 from specc.estimators.search import Search
 from specc.estimators.training import columns_read
 
-_PATHS = {kind.regressor: name for name, kind in KINDS.items()}
+# Where kinds share a class, the first stands for it.
+_PATHS = {
+    path: kind.name for kind in reversed(KINDS.values()) for path in (kind.regressor, kind.classifier) if path
+}
 _PATHS |= {combiner.estimator: name for name, combiner in COMBINERS.items()}
 _KINDS = {(path.partition(".")[0], path.rpartition(".")[2]): name for path, name in _PATHS.items()}
 
@@ -38,8 +41,13 @@ def describe(model: Any) -> Description:
         for key, value in inner.get_params(deep=False).items()
         if key not in ("members", "validation")
     }
+    kind = _KINDS.get((module.partition(".")[0], name), f"{module}.{name}")
+    if kind == "linear" and params.get("l1_ratio"):
+        kind = "lasso" if params["l1_ratio"] == 1 else "elastic_net"
+    if isinstance(model, Prepared) and model.class_weight is not None:
+        params["class_weight"] = model.class_weight
     return Description(
-        _KINDS.get((module.partition(".")[0], name), f"{module}.{name}"),
+        kind,
         params,
         model.encoder_.features if isinstance(model, Prepared) else columns_read([model]),
         model.details() if hasattr(model, "details") else {},

@@ -1,12 +1,14 @@
 """The tables that record what was done, row by row: splits, models, trials and predictions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from specc.scoring.scorer import Scored
 from specc.study.describing import as_json
+from specc.study.loading import predicted_column
 from specc.study.results import Result
 from specc.study.setup import Setup
 
@@ -52,19 +54,40 @@ def trials(results: Sequence[Result], metric: str) -> pl.DataFrame:
     return frame(rows, "model split stage trial params fold metric value chosen error")
 
 
-def predictions(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
-    def frames() -> Iterator[pl.DataFrame]:
-        for result in results:
-            for part, portions in result.scored.items():
-                actual, outputs = Scored.pooled(portions)
-                ids = setup.table.row_ids.gather(result.positions(part))
-                yield pl.DataFrame(
-                    {"row_id": ids, "actual": actual, "predicted": outputs.predicted}
-                ).with_columns(
-                    model=pl.lit(result.model), split=pl.lit(result.part.number), part=pl.lit(part)
-                )
+def _by_part(
+    setup: Setup, results: Sequence[Result], columns: Callable[[pl.Series, Scored], dict[str, Any]]
+) -> pl.DataFrame:
+    """One table from the columns that each model's rows of each part give."""
+    return pl.concat(
+        pl.DataFrame(
+            columns(setup.table.row_ids.gather(result.positions(part)), Scored.pooled(portions))
+        ).with_columns(model=pl.lit(result.model), split=pl.lit(result.part.number), part=pl.lit(part))
+        for result in results
+        for part, portions in result.scored.items()
+    )
 
-    return pl.concat(frames())
+
+def predictions(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
+    def columns(ids: pl.Series, scored: Scored) -> dict[str, Any]:
+        actual, outputs = scored
+        if outputs.classes is None:
+            return {"row_id": ids, "actual": actual, "predicted": outputs.predicted}
+        return {"row_id": ids, "actual_class": actual, "predicted_class": predicted_column(outputs)}
+
+    return _by_part(setup, results, columns)
+
+
+def class_scores(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
+    if setup.study.task != "classification":
+        return pl.DataFrame()
+    classes = np.unique(setup.rows.y)
+
+    def columns(ids: pl.Series, scored: Scored) -> dict[str, Any]:
+        row, column = np.divmod(np.arange(len(ids) * len(classes)), len(classes))
+        scores = scored.outputs.over(classes).scores.ravel()
+        return {"row_id": ids.gather(row), "class": pl.Series(classes).gather(column), "score": scores}
+
+    return _by_part(setup, results, columns)
 
 
 def history(results: Sequence[Result]) -> pl.DataFrame:

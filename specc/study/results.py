@@ -17,9 +17,9 @@ from specc.study.analyses.analysis import Findings, Subject
 from specc.study.analyses.running import analyse_model
 from specc.study.describing import Description, describe
 from specc.study.setup import Part, Setup
+from specc.study.study import UNTUNED
 
 SELECTED = "selected"
-UNTUNED = "[untuned]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ def train_split(setup: Setup, models: Mapping[str, Any], session: Session, part:
             trained = train(models[name], rows, setup.study.validation)
             within = [result(name + suffix, one, ranked=False) for suffix, one in trained.parts.items()]
             own = result(name, trained, ranked=not name.endswith(UNTUNED))
-            findings = analyse_model(setup, Subject(name, models[name], own.ranked, trained, part, rows))
+            findings = analyse_model(setup, Subject(name, models[name], trained, part, rows))
             return [replace(own, findings=findings), *within]
         except FitError as error:
             failure = RunError(
@@ -91,7 +91,7 @@ def _selected(setup: Setup, results: Sequence[Result]) -> list[Result]:
         return []
     actual = [fold.actual for fold in entrants[0].scored["validation"]]
     outputs = [[fold.outputs for fold in result.scored["validation"]] for result in entrants]
-    contest = Contest(setup.study.validation.scorer, actual, outputs)
+    contest = Contest(setup.study.validation, actual, outputs)
     winner = entrants[contest.ranking()[0]]
     validation = [Scored(*fold) for fold in zip(actual, contest.held_out(), strict=True)]
     description = replace(winner.description, kind=SELECTED, details={"model": winner.model})

@@ -7,16 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from specc.columns import values_of
-from specc.data.ingest import Table, ingest
 from specc.errors import SettingError
-from specc.estimators.training import columns_read, folds_of
+from specc.estimators.training import folds_of
 from specc.fitting.rows import Rows
-from specc.manifest import Manifest
 from specc.notes import Note
 from specc.scoring.outputs import Outputs
 from specc.scoring.scorer import Scored
-from specc.study.grouping import Groups, groups_of
+from specc.study.loading import Loaded, load
 from specc.study.study import Study
 
 
@@ -31,35 +28,49 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
-    study: Study
-    table: Table
-    groups: Groups
-    rows: Rows
+class Setup(Loaded):
     parts: list[Part]
     notes: list[Note]
 
 
 def set_up(study: Study, models: Mapping[str, Any]) -> Setup:
     """Reads and splits the data. Whatever would stop the run later is refused here, before any fit."""
-    base = (study.folder / Manifest.read(study.folder).spec).resolve().parent
-    sql = (study.folder / "ingest.sql").read_text(encoding="utf-8-sig")
-    table = ingest(study.source, sql, base, study.target)
-    validation = study.validation
+    loaded = load(study, models)
+    table, rows, validation = loaded.table, loaded.rows, study.validation
     if validation.order and (missing := table.frame.get_column(validation.order).null_count()):
         raise SettingError(
             ("split", "order"), f"`{validation.order}` is missing in {missing} rows. Filter them out."
         )
-    groups = groups_of(table, study.split.group, [study.target, *study.features])
-    used = dict.fromkeys([*study.features, *(columns_read(models.values()) or ()), *validation.reads()])
-    X = pl.DataFrame([table.frame.get_column(name) for name in used])
-    rows = Rows(X, values_of(table.frame, study.target).cast(pl.Float64).to_numpy(), groups.codes)
-    parts = [
+    parts = parts_of(loaded)
+    notes = [*table.notes, *loaded.groups.notes, *_imputed(rows.X, validation.reads(), study)]
+    if study.task == "classification":
+        notes += _absent_classes(rows, parts)
+    return Setup(**vars(loaded), parts=parts, notes=notes)
+
+
+def parts_of(loaded: Loaded) -> list[Part]:
+    study, rows = loaded.study, loaded.rows
+    pairs = study.split.parts(loaded.table, rows.y, loaded.groups, study.validation)
+    return [
         Part(number, train, test, _folds(study, rows.take(train), train, number))
-        for number, (train, test) in enumerate(study.split.parts(table, groups, validation))
+        for number, (train, test) in enumerate(pairs)
     ]
-    notes = [*table.notes, *groups.notes, *_imputed(X, validation.reads(), study)]
-    return Setup(study, table, groups, rows, parts, notes)
+
+
+def _absent_classes(rows: Rows, parts: list[Part]) -> Iterator[Note]:
+    labels, codes = np.unique(rows.y, return_inverse=True)
+    lacking = np.zeros(len(labels), dtype=bool)
+    for part in parts:
+        counts = np.bincount(codes[part.train], minlength=len(labels))
+        for held in part.folds:
+            lacking |= counts == np.bincount(codes[held], minlength=len(labels))
+    for at in np.flatnonzero(lacking):
+        own = rows.groups[codes == at]
+        message = (
+            f"The class `{labels[at]}` has {len(own)} rows in {len(np.unique(own))} groups, so some fits "
+            "never see it, and it scores 0 there. Merge it with another in `derive`, or filter it out."
+        )
+        yield Note("rare_class", str(labels[at]), message)
 
 
 def _folds(study: Study, rows: Rows, positions: np.ndarray, split: int) -> list[np.ndarray]:
@@ -68,14 +79,20 @@ def _folds(study: Study, rows: Rows, positions: np.ndarray, split: int) -> list[
     except ValueError as error:
         raise SettingError(("split", "folds"), f"In the training part of split {split}: {error}") from error
     actual = np.concatenate([fold.held.y for fold in folds])
-    if np.isnan(study.validation.scorer(Scored(actual, Outputs(np.abs(actual) + 1)))):
-        cause = "all its values are equal" if actual.min() == actual.max() else "it is 0 in some rows"
+    if np.isnan(study.validation.scorer(Scored(actual, _any_outputs(study, actual)))):
+        cause = "all its values are equal" if (actual == actual[0]).all() else "it is 0 in some rows"
         raise SettingError(
             ("metrics", 0),
             f"`{study.validation.metric}` decides every choice, but it is undefined for `{study.target}`: "
             f"{cause}. Put another metric first.",
         )
     return [positions[fold.positions] for fold in folds]
+
+
+def _any_outputs(study: Study, actual: np.ndarray) -> Outputs:
+    if study.task == "classification":
+        return Outputs(np.zeros(len(actual), dtype=int), actual[:1], np.ones((len(actual), 1)))
+    return Outputs(np.abs(actual) + 1)
 
 
 def _imputed(X: pl.DataFrame, for_splitting: list[str], study: Study) -> Iterator[Note]:

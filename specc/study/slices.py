@@ -23,13 +23,19 @@ def slice_metrics(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
     scorers = [Scorer(study.task, metric) for metric in study.metrics]
     rows: list[tuple[object, ...]] = []
     for model, splits in by_model(results).items():
-        actual, outputs = Scored.pooled([result.scored["test"][0] for result in splits])
+        pooled = Scored.pooled([result.scored["test"][0] for result in splits])
         positions = np.concatenate([result.part.test for result in splits])
+        for label in study.classes:
+            if count := int((pooled.actual == label).sum()):
+                rows += [
+                    (model, "class", label, s.metric, s.of_class(pooled, label), np.nan, count)
+                    for s in scorers
+                ]
         for name, (labels, bin_of) in slices.items():
             bins = bin_of[positions]
             order = np.argsort(bins, kind="stable")
             for at in np.split(order, np.flatnonzero(np.diff(bins[order])) + 1):
-                scored = Scored(actual[at], outputs.take(at))
+                scored = pooled.take(at)
                 label = labels[bins[at[0]]]
                 rows += [
                     (model, name, label, s.metric, s(scored), s.spread(scored), len(at)) for s in scorers

@@ -10,7 +10,7 @@ from specc.columns import values_of
 from specc.data.engine import evaluate
 from specc.data.ingest import Table
 from specc.errors import SettingError, UserError
-from specc.scoring.dealing import hold_share, strata_of, time_blocks
+from specc.scoring.dealing import hold_count, hold_share, numbered, time_blocks
 from specc.scoring.validation import Validation
 from specc.study.grouping import Groups, first_equal_row
 
@@ -24,14 +24,13 @@ class Share:
 
     share: float
 
-    def masks(self, frame: pl.DataFrame, groups: np.ndarray, like: Validation) -> Masks:
+    def masks(self, frame: pl.DataFrame, y: np.ndarray, groups: np.ndarray, like: Validation) -> Masks:
         if len(np.unique(groups)) < 2:
             raise ValueError("All rows are in one group, so none can be held out.")
         if like.order:
             test = time_blocks(groups, values_of(frame, like.order), np.array([1 - self.share])) == 1
         else:
-            strata = strata_of(values_of(frame, like.stratify)) if like.stratify else None
-            test = hold_share(groups, strata, self.share, like.seed)
+            test = hold_share(groups, like.strata(frame, y), self.share, like.seed)
         return [(~test, test)]
 
 
@@ -42,7 +41,7 @@ class Folds:
     folds: int = 5
     repeats: int = 1
 
-    def masks(self, frame: pl.DataFrame, groups: np.ndarray, like: Validation) -> Masks:
+    def masks(self, frame: pl.DataFrame, y: np.ndarray, groups: np.ndarray, like: Validation) -> Masks:
         if like.order and self.repeats > 1:
             raise ValueError(
                 "Folds that run forward in time are the same each time, so `repeats` has no effect."
@@ -53,7 +52,7 @@ class Folds:
             (np.isin(rows, train), np.isin(rows, test))
             for seed in seeds
             for train, test in Validation(self.folds, like.metric, seed, like.stratify, like.order).split(
-                frame, rows, groups
+                frame, y, groups
             )
         ]
 
@@ -64,7 +63,7 @@ class Where:
 
     condition: str
 
-    def masks(self, frame: pl.DataFrame, groups: np.ndarray, like: Validation) -> Masks:
+    def masks(self, frame: pl.DataFrame, y: np.ndarray, groups: np.ndarray, like: Validation) -> Masks:
         verdicts = evaluate(self.condition, frame)
         if verdicts.dtype != pl.Boolean:
             raise ValueError(f"`{self.condition}` must be true or false for each row.")
@@ -84,7 +83,7 @@ class EachValue:
 
     column: str
 
-    def masks(self, frame: pl.DataFrame, groups: np.ndarray, like: Validation) -> Masks:
+    def masks(self, frame: pl.DataFrame, y: np.ndarray, groups: np.ndarray, like: Validation) -> Masks:
         column = values_of(frame, self.column)
         if missing := column.null_count():
             raise ValueError(
@@ -99,16 +98,36 @@ class EachValue:
 
 
 @dataclass(frozen=True)
+class EachClass:
+    """One test part, with this many rows of each class, or as near to that as whole groups allow."""
+
+    rows: int
+
+    def masks(self, frame: pl.DataFrame, y: np.ndarray, groups: np.ndarray, like: Validation) -> Masks:
+        test = hold_count(groups, numbered(y), self.rows, like.seed)
+        for label, count in zip(*np.unique(y, return_counts=True), strict=True):
+            if count <= self.rows or test[y == label].all():
+                raise ValueError(
+                    f"The class `{label}` has {count} rows, which leaves none of them to train on."
+                )
+        if not test.any():
+            raise ValueError(f"Every group has far more than {self.rows} rows of a class. Ask for more.")
+        return [(~test, test)]
+
+
+@dataclass(frozen=True)
 class Split:
     """With `group` None, rows that are equal in target and features stay together; with [], none do."""
 
-    test: Share | Folds | Where | EachValue
+    test: Share | Folds | Where | EachValue | EachClass
     group: Sequence[str] | None = None
 
-    def parts(self, table: Table, groups: Groups, like: Validation) -> list[tuple[np.ndarray, np.ndarray]]:
+    def parts(
+        self, table: Table, y: np.ndarray, groups: Groups, like: Validation
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
         """The positions of each split's training rows and test rows. Seed, strata and order follow `like`."""
         try:
-            masks = self.test.masks(table.frame, groups.codes, like)
+            masks = self.test.masks(table.frame, y, groups.codes, like)
         except (ValueError, UserError) as error:
             raise SettingError(("split", "test"), str(error)) from error
         for train, test in masks:

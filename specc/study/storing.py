@@ -2,24 +2,21 @@
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import cloudpickle
 import polars as pl
 
 from specc.checksums import checksum, file_checksum
-from specc.environment import cache_folder, environment
-from specc.fitting.cache import FitCache
+from specc.environment import environment
 from specc.fitting.pool import Pool
-from specc.fitting.session import Session
+from specc.fitting.session import open_session
 from specc.fitting.threads import side_by_side, start
-from specc.local_modules import modules_from
-from specc.manifest import MANIFEST, Manifest, code_checksums, code_in
+from specc.manifest import Manifest, snapshot
 from specc.notes import Note
 from specc.study import records
 from specc.study.analyses.analysis import Findings
@@ -38,22 +35,18 @@ def run_study(
     study: Study, models: Mapping[str, Any], pool: Pool, warehouse: Path, *, whole: bool, fresh: bool = False
 ) -> StoredRun:
     started = datetime.now(UTC)
-    manifest, code = Manifest.read(study.folder), code_in(study.folder)
-    setup = set_up(study, models)
-    print_notes(setup.notes)
-    with _copies(setup.table.inputs) as inputs:
-        with (
-            _sent_by_value(study.folder),
-            fit_progress(study.name) as on_progress,
-            Session(pool, FitCache(cache_folder() / "fits"), fresh, on_progress) as session,
-        ):
+    manifest, code = Manifest.read(study.folder), snapshot(study.folder)
+    with ExitStack() as stack:
+        with fit_progress(study.name) as on_progress, open_session(pool, fresh, on_progress) as session:
+            setup = set_up(study, models)
+            print_notes(setup.notes)
+            inputs = stack.enter_context(_copies(setup.table.inputs))
             analysing = start(partial(analyse_study, setup, models))
             # A few splits at a time keep the workers busy, and bound the fitted models held in memory.
             splits = side_by_side(partial(train_split, setup, models, session), setup.parts, pool.workers + 1)
             found = analysing.result()
         tables, notes = _tables(setup, [result for split in splits for result in split], found)
         print_notes(notes)
-        checksums = code_checksums(code)
         record = RunRecord(
             study=study.name,
             started_at=started,
@@ -61,16 +54,17 @@ def run_study(
             task=study.task,
             metric=study.metrics[0],
             partial=not whole,
-            edited=checksums != manifest.files,
+            edited=code.edited,
             fits=session.fits,
             fits_cached=session.fits_cached,
             spec_hash=manifest.spec_hash,
             data_hash=checksum([file_checksum(file) for file in inputs.values()]),
-            code_hash=checksum(checksums),
+            code_hash=code.hash,
             environment=environment(),
             about={
                 "description": study.description,
                 "target": study.target,
+                "classes": list(study.classes),
                 "features": list(study.features),
                 "metrics": list(study.metrics),
                 "units": setup.table.units,
@@ -79,7 +73,7 @@ def run_study(
             dataset=setup.table.frame,
             row_ids=setup.table.row_ids,
             spec={PurePosixPath(manifest.spec).name: manifest.spec_text.encode()},
-            code=code | {MANIFEST: manifest.content()},
+            code=code.files,
             inputs=inputs,
         )
         run = publish(warehouse, record)
@@ -90,8 +84,8 @@ def run_study(
 def _tables(
     setup: Setup, results: Sequence[Result], found: Sequence[Findings]
 ) -> tuple[dict[str, pl.DataFrame], list[Note]]:
-    findings = conclusions(setup, [found, *(result.findings for result in results)])
     board = scoreboard(setup.study, results)
+    findings = conclusions(setup, [found, *(result.findings for result in results)], board.leaderboard)
     slices = slice_metrics(setup, results)
     tables = {
         "attrition": setup.table.attrition,
@@ -100,6 +94,7 @@ def _tables(
         "models": records.models(results),
         "trials": records.trials(results, setup.study.validation.metric),
         "predictions": records.predictions(setup, results),
+        "class_scores": records.class_scores(setup, results),
         "history": records.history(results),
         "metrics": board.metrics,
         "leaderboard": board.leaderboard,
@@ -131,16 +126,3 @@ def _copies(inputs: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
             name: shutil.copyfile(file, Path(folder) / str(at))
             for at, (name, file) in enumerate(inputs.items())
         }
-
-
-@contextmanager
-def _sent_by_value(folder: Path) -> Iterator[None]:
-    """Workers cannot import the user's classes, so they get them whole."""
-    modules = [module for name, module in modules_from(folder).items() if not name.endswith("_main__")]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)

@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from specc.catalogue.tasks import Task
 from specc.data.source import Source
+from specc.manifest import Manifest
 from specc.scoring.validation import Validation
 from specc.study.splitting import Split
 from specc.terminal.errors import exit_status
 
 if TYPE_CHECKING:
     from specc.study.analyses.analysis import Analysis
+
+UNTUNED = "[untuned]"
+"""Ends the name of a model that is reported without a rank."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +31,7 @@ class Study:
     source: Source
     target: str
     task: Task = "regression"
+    classes: Sequence[str] = ()
     features: Sequence[str]
     split: Split
     validation: Validation
@@ -40,15 +45,25 @@ class Study:
     def folder(self) -> Path:
         return Path(self.file).resolve().parent
 
+    @property
+    def base(self) -> Path:
+        """Where the spec lies, and data paths start."""
+        return (self.folder / Manifest.read(self.folder).spec).resolve().parent
+
+    @property
+    def sql(self) -> str:
+        return (self.folder / "ingest.sql").read_text(encoding="utf-8-sig")
+
     def run(self, models: Mapping[str, Any], *, whole: bool = False) -> None:
         """The main program of a generated module: trains, stores and prints the leaderboard."""
         # These modules take a Study, and importing a generated module need not pay for them.
         from specc.fitting.pool import Pool
+        from specc.study.program import sent_by_value
         from specc.study.storing import run_study
         from specc.terminal.tables import print_leaderboard
 
         def main() -> None:
-            with Pool() as pool:
+            with Pool() as pool, sent_by_value(self.folder):
                 run = run_study(self, models, pool, self.folder.parent.parent / "warehouse", whole=whole)
             print_leaderboard(run)
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from specc.estimators.search import Search
-from specc.estimators.training import Composite, Trained
+from specc.estimators.combiner import Combiner
+from specc.estimators.training import Trained
 from specc.fitting.rows import Rows
 from specc.notes import Note
 from specc.study.setup import Part, Setup
+from specc.study.study import UNTUNED
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,19 +40,20 @@ class Subject:
     name: str
     estimator: Any
     """As the study lists it."""
-    ranked: bool
     trained: Trained
     part: Part
     rows: Rows
     """The split's training rows."""
 
     def is_among(self, models: Sequence[str] | None) -> bool:
-        """None stands for the ranked models that are no combiners."""
-        if models is not None:
-            return self.name in models
-        return self.ranked and (
-            isinstance(self.estimator, Search) or not isinstance(self.estimator, Composite)
-        )
+        return is_among(models, self.name, self.estimator)
+
+
+def is_among(models: Sequence[str] | None, name: str, estimator: Any) -> bool:
+    """None stands for the ranked models that are no combiners."""
+    if models is not None:
+        return name in models
+    return not name.endswith(UNTUNED) and not isinstance(estimator, Combiner)
 
 
 class Analysis:
@@ -65,8 +67,8 @@ class Analysis:
         """Called for each model in each split, as soon as it is trained."""
         return Findings()
 
-    def concluded(self, findings: Findings) -> Findings:
-        """What is stored, given all that the other steps found."""
+    def concluded(self, findings: Findings, leaderboard: pl.DataFrame) -> Findings:
+        """What is stored, given all that the other steps found and the run's own scores."""
         return findings
 
 

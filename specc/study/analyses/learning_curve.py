@@ -64,7 +64,7 @@ class LearningCurve(Analysis):
         frame = pl.DataFrame(scores, schema=_SCORES, orient="row")
         return Findings({_TABLE: frame.with_columns(model=pl.lit(subject.name), split=subject.part.number)})
 
-    def concluded(self, findings: Findings) -> Findings:
+    def concluded(self, findings: Findings, leaderboard: pl.DataFrame) -> Findings:
         if _TABLE not in findings.tables:
             return findings
         # Folds and groups differ in length, and a size must be one number for SQL to group by.
@@ -103,7 +103,7 @@ def _scores(
             if isinstance(outcome, Failure):
                 yield (*place, None, outcome.reason, None)
             else:
-                value = scorer(Scored(step.scored.y[at], outcome.outputs.take(at)))
+                value = scorer(Scored(step.scored.y, outcome.outputs).take(at))
                 yield (*place, value, None, next(iter(outcome.warnings), None))
 
 

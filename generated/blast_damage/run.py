@@ -1,0 +1,36 @@
+"""Train every model of the study `blast_damage`, and store one run.
+
+Generated from specs/blast_damage.yaml.
+"""
+
+# isort: skip_file
+import train_decision_tree
+import train_discriminant
+import train_knn
+import train_mlp
+import train_naive_bayes
+import train_per_grade
+import train_random_forest
+import train_svm
+from study import study
+
+models = {
+    "decision_tree": train_decision_tree.model,
+    "discriminant": train_discriminant.model,
+    "naive_bayes": train_naive_bayes.model,
+    "svm": train_svm.model,
+    "knn": train_knn.model,
+    "mlp": train_mlp.model,
+    "random_forest": train_random_forest.model,
+    "per_grade[rule=sequential,scores=probability]": train_per_grade.models["per_grade[rule=sequential,scores=probability]"],
+    "per_grade[rule=sequential,scores=native]": train_per_grade.models["per_grade[rule=sequential,scores=native]"],
+    "per_grade[rule=max_positive,scores=probability]": train_per_grade.models["per_grade[rule=max_positive,scores=probability]"],
+    "per_grade[rule=max_positive,scores=native]": train_per_grade.models["per_grade[rule=max_positive,scores=native]"],
+    "per_grade[rule=min_negative,scores=probability]": train_per_grade.models["per_grade[rule=min_negative,scores=probability]"],
+    "per_grade[rule=min_negative,scores=native]": train_per_grade.models["per_grade[rule=min_negative,scores=native]"],
+    "per_grade[rule=combined,scores=probability]": train_per_grade.models["per_grade[rule=combined,scores=probability]"],
+    "per_grade[rule=combined,scores=native]": train_per_grade.models["per_grade[rule=combined,scores=native]"],
+}
+
+if __name__ == "__main__":
+    study.run(models, whole=True)

@@ -1,0 +1,95 @@
+"""Fitting any classifier to any labels, and getting probabilities from it."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.class_weight import compute_sample_weight
+
+from specc.scoring.outputs import Outputs
+from specc.scoring.validation import Validation
+
+CALIBRATION_FOLDS = 3
+ClassWeight = str | Mapping[Any, float] | None
+
+
+def coded_weights(weights: ClassWeight, classes: np.ndarray) -> ClassWeight:
+    """Estimators get classes as 0, 1, 2, ... with no gaps, which XGBoost insists on. Weights must follow."""
+    if not isinstance(weights, Mapping):
+        return weights
+    by_text = {str(label): weight for label, weight in weights.items()}
+    return {code: by_text.get(str(label), 1.0) for code, label in enumerate(classes.tolist())}
+
+
+def for_classes(estimator: Any, classes: np.ndarray) -> Any:
+    if not isinstance(getattr(estimator, "class_weight", None), Mapping):
+        return estimator
+    changed = copy.copy(estimator)
+    changed.class_weight = coded_weights(estimator.class_weight, classes)
+    return changed
+
+
+def row_weights(weights: ClassWeight, classes: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
+    return None if weights is None else compute_sample_weight(coded_weights(weights, classes), codes)
+
+
+def needs_calibration(estimator: Any) -> bool:
+    return not hasattr(estimator, "predict_proba") and hasattr(estimator, "decision_function")
+
+
+def fit_calibration(
+    margins_of: Any, codes: np.ndarray, groups: np.ndarray | None, margins: np.ndarray
+) -> Any:
+    """Platt's scaling, learned on margins of rows whose groups the model had not seen.
+
+    `margins_of(kept, held)` fits on some rows and scores others. Where a fold lacks a class, `margins` of
+    the whole fit stand in.
+    """
+    margins = margins.copy()
+    distinct = len(codes if groups is None else np.unique(groups))
+    folds = Validation(min(CALIBRATION_FOLDS, distinct), "accuracy")
+    for kept, held in folds.split(None, codes, groups) if distinct > 1 else ():
+        if np.bincount(codes[kept], minlength=codes.max() + 1).all():
+            margins[held] = margins_of(kept, held)
+    if margins.ndim == 1:
+        return _Sigmoid(margins, codes)
+    return LogisticRegression(C=10.0, solver="newton-cholesky").fit(margins, codes)
+
+
+class _Sigmoid:
+    """Two numbers found by Newton's method. Platt's softened targets keep them finite."""
+
+    def __init__(self, margins: np.ndarray, codes: np.ndarray) -> None:
+        no, yes = np.bincount(codes)
+        targets = np.where(codes == 1, (yes + 1) / (yes + 2), 1 / (no + 2))
+        inputs = np.column_stack([margins, np.ones(len(margins))])
+        self._weights = np.zeros(2)
+        for _ in range(50):
+            chances = expit(inputs @ self._weights)
+            curvature = (inputs.T * (chances * (1 - chances))) @ inputs + 1e-9 * np.eye(2)
+            step = np.linalg.solve(curvature, inputs.T @ (targets - chances))
+            self._weights += step
+            if np.abs(step).max() < 1e-8:
+                break
+
+    def predict_proba(self, margins: np.ndarray) -> np.ndarray:
+        yes = expit(margins * self._weights[0] + self._weights[1])
+        return np.column_stack([1 - yes, yes])
+
+
+def class_outputs(
+    classes: np.ndarray, predicted: Any, scores: Any = None, margins: Any = None, calibration: Any = None
+) -> Outputs:
+    """With neither scores nor a calibration, the predicted class gets all of the probability."""
+    if calibration is not None:
+        scores = calibration.predict_proba(margins)
+    if scores is None:
+        scores = np.eye(len(classes))[predicted]
+    scores = np.asarray(scores, dtype=np.float64)
+    if not np.isfinite(scores).all():
+        raise ValueError("some of its class scores are not finite numbers")
+    predicted = scores.argmax(axis=1) if predicted is None else np.asarray(predicted, dtype=np.int64).ravel()
+    return Outputs(predicted, classes, scores, margins if np.ndim(margins) == 1 else None)

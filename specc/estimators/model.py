@@ -1,0 +1,42 @@
+"""The scikit-learn face of models that regress or classify, depending on what is inside them."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.metrics import r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
+
+from specc.scoring.outputs import Outputs
+
+
+class Model(BaseEstimator):
+    @property
+    def classifies(self) -> bool:
+        raise NotImplementedError
+
+    def outputs_for(self, X: Any) -> Outputs:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.outputs_for(X).values()
+
+    @available_if(lambda model: model.classifies)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.outputs_for(X).scores
+
+    def score(self, X: Any, y: Any) -> float:
+        """Accuracy or R2, as in scikit-learn."""
+        return float(
+            np.mean(self.predict(X) == np.asarray(y)) if self.classifies else r2_score(y, self.predict(X))
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if self.classifies:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags

@@ -1,0 +1,89 @@
+"""How much better the models would seem if the split ignored the groups."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from specc.catalogue.metrics import METRICS
+from specc.estimators.training import FitError, outputs_of, train
+from specc.fitting.threads import side_by_side
+from specc.notes import Note
+from specc.scoring.scorer import Scored, Scorer
+from specc.study.analyses.analysis import Analysis, Findings, is_among
+from specc.study.grouping import groups_of
+from specc.study.setup import Part, Setup, parts_of
+from specc.study.splitting import EachValue, Folds, Share, Split, Where
+
+
+@dataclass(frozen=True)
+class Optimism(Analysis):
+    """Trains and tunes the models again on random splits of the same sizes."""
+
+    models: Sequence[str] | None = None
+
+    def of_study(self, setup: Setup, models: Mapping[str, Any]) -> Findings:
+        study, test = setup.study, setup.study.split.test
+        if isinstance(test, Where):
+            test = Share(len(setup.parts[0].test) / len(setup.rows))
+        elif isinstance(test, EachValue):
+            test = Folds(len(setup.parts))
+        elif len(np.unique(setup.groups.codes)) == len(setup.rows) and not study.validation.order:
+            message = (
+                "`optimism` has nothing to compare: the study's split is a random one. Set `split.group`."
+            )
+            return Findings(notes=[Note("optimism", "split", message)])
+        study = replace(study, split=Split(test, []))
+        groups = groups_of(setup.table, [], [])
+        rows = setup.rows.with_groups(groups.codes)
+        random = replace(setup, study=study, groups=groups, rows=rows)
+        validation = replace(study.validation, order=None)
+        names = [name for name, model in models.items() if is_among(self.models, name, model)]
+
+        def split(part: Part) -> list[Scored]:
+            own, held = rows.take(part.train), rows.take(part.test)
+
+            def scored(name: str) -> Scored:
+                try:
+                    return Scored(held.y, outputs_of(train(models[name], own, study.validation).model, held))
+                except FitError as error:
+                    raise FitError(f"The model `{name}`, in `optimism`: {error}.") from error
+
+            return side_by_side(scored, names)
+
+        parts = parts_of(replace(random, study=replace(study, validation=validation)))
+        by_model = zip(*side_by_side(split, parts, at_once=3), strict=True)
+        return Findings.pooled([_scores(setup, *pair) for pair in zip(names, by_model, strict=True)])
+
+    def concluded(self, findings: Findings, leaderboard: pl.DataFrame) -> Findings:
+        if "diagnostics" not in findings.tables:
+            return findings
+        lower = [
+            name
+            for metrics in METRICS.values()
+            for name, metric in metrics.items()
+            if metric.better == "lower"
+        ]
+        gain = pl.col("random") - pl.col("grouped")
+        table = (
+            findings.tables["diagnostics"]
+            .join(
+                leaderboard.select("model", "metric", grouped="test"),
+                ["model", "metric"],
+                maintain_order="left",
+            )
+            .with_columns(optimism=pl.when(pl.col("metric").is_in(lower)).then(-gain).otherwise(gain))
+            .unpivot(["grouped", "random", "optimism"], index=["model", "metric"], variable_name="statistic")
+            .rename({"metric": "subject"})
+        )
+        return Findings({"diagnostics": table.with_columns(analysis=pl.lit("optimism"))}, findings.notes)
+
+
+def _scores(setup: Setup, model: str, splits: Sequence[Scored]) -> Findings:
+    scorers = [Scorer(setup.study.task, metric) for metric in setup.study.metrics]
+    values = [scorer.over(splits, list(map(scorer, splits))) for scorer in scorers]
+    return Findings(
+        {"diagnostics": pl.DataFrame({"model": model, "metric": setup.study.metrics, "random": values})}
+    )

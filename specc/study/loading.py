@@ -1,0 +1,110 @@
+"""A study's rows, and new rows made ready for its models. A cascade needs both of another study."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from specc.columns import numbers, values_of
+from specc.data.ingest import Table, apply, ingest
+from specc.data.steps import Filter, Predicted, Step, read_sql
+from specc.errors import RunError, UserError, suggestion
+from specc.estimators.training import FitError, Trained, columns_read, outputs_of, train
+from specc.fitting.rows import Rows
+from specc.notes import Note
+from specc.scoring.outputs import Outputs
+from specc.study.grouping import Groups, groups_of
+from specc.study.program import program_in
+from specc.study.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    study: Study
+    table: Table
+    groups: Groups
+    rows: Rows
+
+
+def load(study: Study, models: Mapping[str, Any]) -> Loaded:
+    table = ingest(study.source, study.sql, study.base, study.target, partial(_cascade, study))
+    groups = groups_of(table, study.split.group, [study.target, *study.features])
+    used = dict.fromkeys([*study.features, *(columns_read(models.values()) or ()), *study.validation.reads()])
+    X = pl.DataFrame([table.frame.get_column(name) for name in used])
+    target = values_of(table.frame, study.target)
+    y = target.cast(pl.String).to_numpy().astype(str) if study.task == "classification" else numbers(target)
+    return Loaded(study, table, groups, Rows(X, y, groups.codes))
+
+
+def trained_on_all_rows(loaded: Loaded, models: Mapping[str, Any], name: str) -> Trained:
+    """Search included. No row is left to test it, so its expected error is that of the study's run."""
+    if name not in models:
+        raise UserError(f"`{loaded.study.name}` has no model `{name}`. {suggestion(name, models)}")
+    try:
+        return train(models[name], loaded.rows, loaded.study.validation)
+    except FitError as error:
+        raise RunError(f"The model `{name}`, on all rows of `{loaded.study.name}`: {error}.") from error
+
+
+def derivation(study: Study, needed: Sequence[str], given: Sequence[str]) -> tuple[list[Step], list[str]]:
+    """The steps that make the needed columns out of the given ones, and the columns still lacking."""
+    lacking = dict.fromkeys(name for name in needed if name not in given)
+    steps: list[Step] = []
+    for step in reversed(read_sql(study.sql)):
+        if not isinstance(step, Filter) and step.name in lacking:
+            del lacking[step.name]
+            lacking |= dict.fromkeys(name for name in step.columns if name not in given)
+            steps.insert(0, step)
+    return steps, list(lacking)
+
+
+def with_columns(loaded: Loaded, table: Table, needed: Sequence[str]) -> Table:
+    """New rows with the study's derived columns that they need and lack. None is dropped."""
+    study = loaded.study
+    steps, lacking = derivation(study, needed, table.frame.columns)
+    if lacking:
+        raise UserError(f"`{study.name}` needs the column `{lacking[0]}`, which is not given.")
+    for step in steps:
+        table = apply(table, step, partial(_cascade, study))
+    for name in needed:
+        theirs, ours = (values_of(one.frame, name) for one in (loaded.table, table))
+        if (theirs.dtype == pl.String) != (ours.dtype == pl.String) and ours.count():
+            kinds = ("text", "numbers") if theirs.dtype == pl.String else ("numbers", "text")
+            raise UserError(f"`{name}` holds {kinds[0]} in `{study.name}`, and {kinds[1]} here.")
+    return table
+
+
+def predicted_column(outputs: Outputs) -> pl.Series:
+    if outputs.classes is None:
+        return pl.Series(outputs.predicted)
+    return pl.Series([*outputs.classes.tolist(), None], dtype=pl.String).gather(outputs.predicted)
+
+
+def _cascade(study: Study, step: Predicted, table: Table) -> Table:
+    with program_in(study.folder.parent / step.study) as program:
+        theirs = load(program.study, program.models)
+        model = trained_on_all_rows(theirs, program.models, step.model).model
+        needed = columns_read([model]) or theirs.study.features
+        given = pl.DataFrame({name: values_of(table.frame, ours) for name, ours in step.inputs.items()})
+        frame = with_columns(theirs, replace(table, frame=given), needed).frame
+        values = predicted_column(outputs_of(model, Rows(frame)))
+    notes = list(table.notes)
+    if gaps := int(np.any([values_of(frame, name).is_null() for name in needed], axis=0).sum()):
+        message = f"`{step.name}` is predicted from imputed values in {gaps} rows."
+        notes.append(Note("imputed", step.name, message))
+    inputs = {
+        _seen_from(study.base, theirs.study.base, name): file for name, file in theirs.table.inputs.items()
+    }
+    frame = table.frame.hstack([values.alias(step.name)])
+    return replace(table, frame=frame, inputs=table.inputs | inputs, notes=tuple(notes))
+
+
+def _seen_from(base: Path, their_base: Path, name: str) -> str:
+    if "://" in name or Path(name).is_absolute():
+        return name
+    return Path(os.path.relpath(their_base / name, base)).as_posix()
