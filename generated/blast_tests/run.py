@@ -1,0 +1,31 @@
+"""Train every model of the study `blast_tests`, and store one run.
+
+Generated from specs/blast_tests.yaml.
+"""
+
+# isort: skip_file
+import train_decision_tree
+import train_discriminant
+import train_knn
+import train_mlp
+import train_naive_bayes
+import train_per_grade
+import train_random_forest
+import train_svm
+from study import study
+
+models = {
+    "decision_tree": train_decision_tree.model,
+    "discriminant": train_discriminant.model,
+    "naive_bayes": train_naive_bayes.model,
+    "svm": train_svm.model,
+    "knn": train_knn.model,
+    "mlp": train_mlp.model,
+    "random_forest": train_random_forest.model,
+    "per_grade[rule=sequential]": train_per_grade.models["per_grade[rule=sequential]"],
+    "per_grade[rule=max_positive]": train_per_grade.models["per_grade[rule=max_positive]"],
+    "per_grade[rule=combined]": train_per_grade.models["per_grade[rule=combined]"],
+}
+
+if __name__ == "__main__":
+    study.run(models, whole=True)
