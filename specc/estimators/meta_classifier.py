@@ -37,6 +37,9 @@ class MetaClassifier(ClassifierMixin, BaseEstimator):
             self.weights_ = weights / weights.sum() if weights.any() else weights + 1 / len(weights)
             return self
         self.scaler_ = StandardScaler().fit(X)
+        # Scores share one scale. Alone, a member that hardly varies would have its noise blown up.
+        if scores_at := [at for member in self.columns for at in member]:
+            self.scaler_.scale_[scores_at] = X[:, scores_at].std(axis=0).max().clip(min=0.01)
         inputs = self.scaler_.transform(X)
         # Scores that sum to 1 are collinear, so even `linear` needs a trace of a penalty.
         strength = 1e4 if self.kind == "linear" else self._best_strength(inputs, y, groups)

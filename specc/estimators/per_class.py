@@ -80,6 +80,11 @@ class PerClass(Combiner):
         )
         seconds = sum(expert.seconds for expert in self.experts_)
         warnings = [warning for expert in self.experts_ for warning in expert.warnings]
+        warnings += [
+            f"`{name}` weighs classes by label, which has no effect on yes and no. Use `balanced`."
+            for name, member in self.members.items()
+            if _weighs_labels(member)
+        ]
         return Trained(
             self, held_out, type(self)(**self.get_params(deep=False)), settled_out, seconds, warnings
         )
@@ -189,3 +194,8 @@ class PerClass(Combiner):
             sum(one.seconds for one in sound.values()),
             failed,
         )
+
+
+def _weighs_labels(member: Any) -> bool:
+    params = member.get_params().items()
+    return any(name.endswith("class_weight") and isinstance(value, Mapping) for name, value in params)

@@ -97,7 +97,8 @@ def test_a_batch_gives_the_same_bits_when_the_cache_holds_part_of_it(project, ow
 
 @pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if "search" in kind.keys])
 def test_every_kind_has_a_default_search(project, kind):
-    assert specc.check(project.spec(f"models: {{{kind}: {{search: default}}}}")) == []
+    target = "y" if KINDS[kind].regressor else "kind"
+    assert specc.check(project.spec(f"target: {target}\nmodels: {{{kind}: {{search: default}}}}")) == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What holds for every kind and combiner of the catalogue."""
 
 import json
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -11,51 +12,65 @@ from xgboost import XGBRegressor
 
 from specc.catalogue.combiners import COMBINERS
 from specc.catalogue.kinds import KINDS
+from specc.catalogue.metrics import METRICS
 from tests.projects import Project, smooth_table
 
-NAMES = [*KINDS, *COMBINERS, "selected"]
+MODELS = {task: [name for name, kind in KINDS.items() if kind.path(task)] for task in METRICS}
+JOINED = {task: [name for name, one in COMBINERS.items() if task in one.tasks] for task in METRICS}
+CASES = [(task, name) for task in METRICS for name in (*MODELS[task], *JOINED[task], "selected")]
+LABELS = ["01", "NA?", "it's <b>"]
 ODD = {"a": "D[cm/g] a<b", "b": 'say "압축강도"', "c": "µ (Pa·s)", "kind": "select"}
 
 
 def entry(kind, column):
     if kind.name == "formula":
         return {"formula": "p + q * " + column, "constants": {"p": 1.0, "q": 1.0}}
+    if kind.name == "mlp":
+        return {"params": {"epochs": 5}, "search": {"grid": {"hidden": [[3], [4]]}}}
     if "n_estimators" in kind.space:
         return {"search": {"grid": {"n_estimators": [2, 4]}}}
     return {"search": {"random": dict(kind.space), "draws": 2}} if kind.space else {}
 
 
-def study(column="a", step=1):
+def study(task, column="a", step=1):
     spec = {
         "split": {"test": {"where": "held"}, "folds": 2},
-        "models": {name: entry(KINDS[name], column) for name in list(KINDS)[::step]},
+        "models": {name: entry(KINDS[name].serving(task), column) for name in MODELS[task][::step]},
         "combiners": {
             name: {"of": ["decision_tree"] + ["ridge"] * (name != "restarts")}
-            for name in list(COMBINERS)[::step]
+            for name in JOINED[task][::step]
         },
     }
     return "\n".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in spec.items())
 
 
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    """Each run has a cache of its own, so that agreement is never a cache's doing."""
+def variants(task):
     table = smooth_table().with_columns(
         held=pl.int_range(60) % 5 == 0, c=pl.when(pl.int_range(60) % 7 > 0).then("c")
     )
     poison = {"a": pl.col("a") * 50, "c": pl.lit(-9.0), "kind": pl.lit("new"), "y": pl.col("y") * -100}
+    if task == "classification":
+        table = table.with_columns(y=pl.Series(LABELS).gather((table["y"].rank("ordinal") - 1) // 20))
+        poison["y"] = pl.lit(LABELS[0])
     poisoned = table.with_columns(**{k: pl.when("held").then(v).otherwise(k) for k, v in poison.items()})
-    variants = {
-        "plain": (study(), table),
-        "poisoned": (study(), poisoned),
-        "renamed": (study(f'"{ODD["a"]}"', step=-1), table.rename(ODD)),
+    return {
+        "plain": (study(task), table),
+        "poisoned": (study(task), poisoned),
+        "renamed": (study(task, f'"{ODD["a"]}"', step=-1), table.rename(ODD)),
     }
-    done = {}
-    with pytest.MonkeyPatch.context() as patch:
-        for name, arguments in variants.items():
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """Each run has a cache of its own, so that agreement is never a cache's doing."""
+
+    @cache
+    def run(task, name):
+        with pytest.MonkeyPatch.context() as patch:
             patch.setenv("SPECC_CACHE", str(tmp_path_factory.mktemp("cache")))
-            done[name] = Project(tmp_path_factory.mktemp(name)).run(*arguments)
-    return done
+            return Project(tmp_path_factory.mktemp(name)).run(*variants(task)[name])
+
+    return run
 
 
 def rows(run, table, model):
@@ -63,9 +78,9 @@ def rows(run, table, model):
     return found.sort("part", "row_id") if table == "predictions" else found
 
 
-@pytest.mark.parametrize("model", NAMES)
-def test_test_rows_change_nothing_that_is_learned(runs, model):
-    plain, poisoned = runs["plain"], runs["poisoned"]
+@pytest.mark.parametrize(("task", "model"), CASES)
+def test_test_rows_change_nothing_that_is_learned(runs, task, model):
+    plain, poisoned = runs(task, "plain"), runs(task, "poisoned")
     for table in ("models", "trials"):
         assert rows(plain, table, model).equals(rows(poisoned, table, model))
     before, after = (
@@ -75,9 +90,21 @@ def test_test_rows_change_nothing_that_is_learned(runs, model):
     assert before.equals(after)
 
 
-@pytest.mark.parametrize("model", NAMES)
-def test_odd_column_names_and_another_order_of_models_give_the_same_bits(runs, model):
-    assert rows(runs["plain"], "predictions", model).equals(rows(runs["renamed"], "predictions", model))
+@pytest.mark.parametrize(("task", "model"), CASES)
+def test_odd_column_names_and_another_order_of_models_give_the_same_bits(runs, task, model):
+    assert rows(runs(task, "plain"), "predictions", model).equals(
+        rows(runs(task, "renamed"), "predictions", model)
+    )
+
+
+@pytest.mark.parametrize("model", [name for task, name in CASES if task == "classification"])
+def test_labels_come_back_as_written_with_scores_that_sum_to_one(runs, model):
+    run = runs("classification", "plain")
+    said, scores = rows(run, "predictions", model), rows(run, "class_scores", model)
+    assert set(said["predicted_class"]) <= set(said["actual_class"]) == set(scores["class"]) == set(LABELS)
+    np.testing.assert_allclose(scores.group_by("part", "row_id").agg(pl.sum("score"))["score"], 1, atol=1e-6)
+    right = said.select((pl.col("predicted_class") == pl.col("actual_class")).mean()).item()
+    assert model in ("baseline", "mlp") or right > 0.45
 
 
 def test_searched_trees_predict_exactly_as_grid_search_does(project):

@@ -84,13 +84,30 @@ class LearningCurve(Analysis):
 
 def _steps(rows: Rows, validation: Validation, shares: Sequence[float]) -> Iterator[_Step]:
     """Each size holds the smaller ones, and only whole groups. Rows keep their order."""
+    strata = validation.strata(rows.X, rows.y) if validation.scorer.task == "classification" else None
     for fold, (kept, held) in enumerate(validation.split(rows.X, rows.y, rows.groups)):
         names, group = np.unique(rows.groups[kept], return_inverse=True)
         turn = np.random.RandomState([validation.seed, fold]).permutation(len(names))[group]
+        if strata is not None:
+            turn = _interleaved(turn, strata[kept])
         reached = np.cumsum(np.bincount(turn))
         for share in shares:
             taken = kept[turn <= np.argmin(np.abs(reached - share * len(kept)))]
             yield _Step(float(share), fold, rows.take(taken), rows.take(np.concatenate([taken, held])))
+
+
+def _interleaved(turn: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """New turns, in which every stratum comes at once and then keeps its share.
+
+    A group goes with its rarest stratum, which a small subset would be the likeliest to miss.
+    """
+    sizes = np.bincount(turn)
+    rare_first = np.argsort(np.bincount(strata)[strata], kind="stable")
+    stratum = strata[rare_first][np.unique(turn[rare_first], return_index=True)[1]]
+    share_before = np.zeros(len(sizes))
+    for own in (stratum == one for one in np.unique(stratum)):
+        share_before[own] = (np.cumsum(sizes[own]) - sizes[own]) / sizes[own].sum()
+    return np.argsort(np.argsort(share_before, kind="stable"))[turn]
 
 
 def _scores(
