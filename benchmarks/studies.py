@@ -15,6 +15,8 @@ from sklearn.datasets import make_friedman1
 from timing import timed
 
 import specc
+from specc.spec.loading import load
+from specc.spec.upstream import cascaded
 
 HERE = Path(__file__).resolve().parent
 
@@ -34,6 +36,9 @@ def compare(name, keep, with_plain):
         project = keep or Path(folder)
         command = [sys.executable, "-m", "specc", "-C", project]
         spec, cache = spec_for(name, project), str(Path(folder) / "cache")
+        # A study that this one draws on is up to date. Only the model in use is fitted again.
+        for other in cascaded(load(spec)).values():
+            timed(*command, "run", other.path, SPECC_CACHE=cache + "-upstream")
         ours = timed(*command, "run", "--fresh", spec, SPECC_CACHE=cache)
         again = timed(*command, "run", spec, SPECC_CACHE=cache)
         query = timed(*command, "sql", "FROM latest.leaderboard")

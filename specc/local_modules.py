@@ -4,10 +4,14 @@ import ast
 import importlib
 import shutil
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
+
+_parsing = threading.Lock()
 
 
 def local_files(folder: Path, module: str) -> list[Path]:
@@ -22,17 +26,21 @@ def local_files(folder: Path, module: str) -> list[Path]:
         single = folder / f"{name}.py"
         for file in [single] if single.is_file() else (folder / name).rglob("*.py"):
             found.add(file)
-            wanted += _imports(file)
+            wanted += _imports(file.read_bytes())
     return sorted(found)
 
 
-def _imports(file: Path) -> Iterator[str]:
-    with suppress(SyntaxError):  # Importing the module reports it.
-        for node in ast.walk(ast.parse(file.read_bytes())):
+@lru_cache(maxsize=256)
+def _imports(source: bytes) -> tuple[str, ...]:
+    names: list[str] = []
+    # Importing the module reports a syntax error. Python 3.11 cannot parse in two threads at once.
+    with _parsing, suppress(SyntaxError):
+        for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
+                names += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module
+                names.append(node.module)
+    return tuple(names)
 
 
 def modules_from(folder: Path) -> dict[str, ModuleType]:
