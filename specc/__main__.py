@@ -1,3 +1,3 @@
-from specc.cli.main import main
+from specc.cli.main import program
 
-main()
+program()

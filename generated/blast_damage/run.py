@@ -22,14 +22,7 @@ models = {
     "knn": train_knn.model,
     "mlp": train_mlp.model,
     "random_forest": train_random_forest.model,
-    "per_grade[rule=sequential,scores=probability]": train_per_grade.models["per_grade[rule=sequential,scores=probability]"],
-    "per_grade[rule=sequential,scores=native]": train_per_grade.models["per_grade[rule=sequential,scores=native]"],
-    "per_grade[rule=max_positive,scores=probability]": train_per_grade.models["per_grade[rule=max_positive,scores=probability]"],
-    "per_grade[rule=max_positive,scores=native]": train_per_grade.models["per_grade[rule=max_positive,scores=native]"],
-    "per_grade[rule=min_negative,scores=probability]": train_per_grade.models["per_grade[rule=min_negative,scores=probability]"],
-    "per_grade[rule=min_negative,scores=native]": train_per_grade.models["per_grade[rule=min_negative,scores=native]"],
-    "per_grade[rule=combined,scores=probability]": train_per_grade.models["per_grade[rule=combined,scores=probability]"],
-    "per_grade[rule=combined,scores=native]": train_per_grade.models["per_grade[rule=combined,scores=native]"],
+    **train_per_grade.models,
 }
 
 if __name__ == "__main__":

@@ -22,9 +22,7 @@ models = {
     "knn": train_knn.model,
     "mlp": train_mlp.model,
     "random_forest": train_random_forest.model,
-    "per_grade[rule=sequential]": train_per_grade.models["per_grade[rule=sequential]"],
-    "per_grade[rule=max_positive]": train_per_grade.models["per_grade[rule=max_positive]"],
-    "per_grade[rule=combined]": train_per_grade.models["per_grade[rule=combined]"],
+    **train_per_grade.models,
 }
 
 if __name__ == "__main__":

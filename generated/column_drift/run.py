@@ -30,9 +30,7 @@ models = {
     "mlp[untuned]": train_mlp.untuned,
     "mlp": train_mlp.model,
     "stack": train_stack.model,
-    "stack_meta[meta=linear]": train_stack_meta.models["stack_meta[meta=linear]"],
-    "stack_meta[meta=lasso]": train_stack_meta.models["stack_meta[meta=lasso]"],
-    "stack_meta[meta=elastic_net]": train_stack_meta.models["stack_meta[meta=elastic_net]"],
+    **train_stack_meta.models,
     "stack_passthrough": train_stack_passthrough.model,
     "stack_10_folds": train_stack_10_folds.model,
 }

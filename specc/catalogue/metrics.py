@@ -58,9 +58,20 @@ METRICS: dict[Task, dict[str, Metric]] = {
         Metric("mcc", "higher", "Matthews' correlation coefficient."),
         Metric("unpredicted", "lower", "The share of rows that get no class."),
     ),
+    "curve": _by_name(
+        Metric("rmse", "lower", "Each curve's root mean squared error, averaged."),
+        Metric("rmse_measured", "lower", "The same without the points that extend a record."),
+        Metric("mse", "lower", "Each curve's mean squared error, averaged."),
+        Metric("r2", "higher", "Each curve's R2, averaged. A few flat curves can rule it."),
+        Metric("r2_median", "higher", "The median of the curves' R2."),
+        Metric("stiffness_error", "lower", "The mean error of the idealised stiffness, in percent."),
+        Metric("peak_error", "lower", "The mean error of the peak's height, in percent."),
+        Metric("ultimate_error", "lower", "The mean error of the ultimate point's x, in percent."),
+    ),
 }
 
 DEFAULT_METRICS: dict[Task, tuple[str, ...]] = {
     "regression": ("rmse", "mae", "r2"),
     "classification": ("accuracy", "balanced_accuracy", "f1", "auc"),
+    "curve": ("rmse", "rmse_measured", "peak_error"),
 }

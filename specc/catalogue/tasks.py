@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-Task = Literal["regression", "classification"]
+Task = Literal["regression", "classification", "curve"]

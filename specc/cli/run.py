@@ -19,7 +19,7 @@ def command(project: Path, specs: tuple[Path, ...], workers: int | None, fresh: 
     """Check, compile, train and store studies, and print their leaderboards."""
     from specc.project.running import run_all
 
-    for run in run_all(specs, project, workers, fresh, force):
+    for run in run_all(specs, project, workers, fresh, force, guarded=True):
         from specc.terminal.tables import print_leaderboard
 
         if run.trained:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -129,7 +130,7 @@ class Modules:
         made: dict[str, Call | Code] = {}
         for placed in variants:
             if not isinstance(placed.entry, Model):
-                of = {name: _reference(homes[name], imports) for name in members(self.spec, placed.entry)}
+                of = _references(members(self.spec, placed.entry), homes, imports)
                 made[placed.name] = models.combined(placed.entry, of, self.inputs, imports)
                 continue
             parameters = self.classes.parameters.get(placed.name, [])
@@ -153,7 +154,7 @@ class Modules:
     def _run(self, homes: dict[str, tuple[str, str]]) -> str:
         imports = Imports()
         imports.name("study.study")
-        every = {name: _reference(home, imports) for name, home in homes.items()}
+        every = _references(list(homes), homes, imports)
         return self._render("run.py.jinja", imports, models=every)
 
 
@@ -167,8 +168,16 @@ def _variables(variants: list[Placed[Any]]) -> dict[str, str]:
     return variables
 
 
-def _reference(home: tuple[str, str], imports: Imports) -> Code:
-    return Code(f"{imports.name(home[0])}.{home[1]}")
+def _references(names: list[str], homes: dict[str, tuple[str, str]], imports: Imports) -> dict[Any, Code]:
+    """Models by name. A module's variants, if all are wanted in their own order, are unpacked together."""
+    references: dict[Any, Code] = {}
+    for module, own in groupby(names, key=lambda name: homes[name][0]):
+        wanted, every = list(own), [name for name, home in homes.items() if home[0] == module]
+        if wanted == every and homes[wanted[0]][1].startswith("models"):
+            references[Code(module)] = Code(f"{imports.name(module)}.models")
+        else:
+            references |= {name: Code(f"{imports.name(module)}.{homes[name][1]}") for name in wanted}
+    return references
 
 
 def _changed(value: Any) -> dict[str, Any]:

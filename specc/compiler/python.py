@@ -27,7 +27,10 @@ class Call:
 
 
 def written(value: Any, indent: int = 0, before: int = 0) -> str:
-    """The value on one line if that fits after `before` characters, else with one item to a line."""
+    """The value on one line if that fits after `before` characters, else with one item to a line.
+
+    In a mapping, the value of a key that is `Code` is unpacked.
+    """
     line = _on_one_line(value)
     margin = " " * (indent + 4)
     if _width(line) + indent + before < WIDTH:
@@ -57,7 +60,14 @@ def _parts(value: Any) -> tuple[str, list[tuple[str, Any]], str] | None:
             items.append(("**", odd))
         return f"{value.function}(", items, ")"
     if isinstance(value, Mapping):
-        return "{", [(f"{_on_one_line(key)}: ", item) for key, item in value.items()], "}"
+        return (
+            "{",
+            [
+                ("**" if isinstance(key, Code) else f"{_on_one_line(key)}: ", item)
+                for key, item in value.items()
+            ],
+            "}",
+        )
     if isinstance(value, list | tuple):
         return "[", [("", item) for item in value], "]"
     return None

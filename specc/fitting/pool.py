@@ -1,47 +1,59 @@
 """Worker processes. Imports nothing heavy, so that workers can start while the parent still loads."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import suppress
-from multiprocessing import Pipe
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
-from loky import cpu_count
-from loky.backend import get_context
+import loky
+import loky.backend
 
 from specc.errors import RunError
-from specc.lazy import imported
 
 T = TypeVar("T")
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "POLARS_MAX_THREADS",
+_ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "POLARS_MAX_THREADS",
+    ),
+    "1",
 )
 
 
 class Pool:
-    """One single-threaded process per worker; a pool of one works in this process."""
+    """One single-threaded process per worker; a pool of one works in this process.
 
-    def __init__(self, workers: int | None = None, preload: Sequence[str] = ()) -> None:
-        self.workers = workers or cpu_count()
+    `preload` names the modules that workers will need. `guarded` says that this program's main module can be
+    imported again without running, which lets one process load them for all.
+    """
+
+    def __init__(
+        self, workers: int | None = None, preload: Sequence[str] = (), guarded: bool = False
+    ) -> None:
+        self.workers = workers or loky.cpu_count()
         self._executor = None
         if self.workers > 1:
-            # Unlike spawn, loky's start method does not import the user's script again; unlike fork, it
-            # is safe after threads have run.
-            self._line, self._lifeline = Pipe(duplex=False)
+            self._line, self._lifeline = multiprocessing.Pipe(duplex=False)
             self._executor = ProcessPoolExecutor(
-                self.workers, get_context("loky"), _start_worker, (self._line, tuple(preload))
+                self.workers, _context(preload, guarded), _start_worker, (self._line, tuple(preload))
             )
+            self._starting = threading.Thread(target=self._start, args=(self._executor,), daemon=True)
+            self._starting.start()
+
+    def _start(self, executor: ProcessPoolExecutor) -> None:
+        with suppress(BrokenExecutor, RuntimeError, OSError, EOFError):  # The first fit reports it.
             for _ in range(self.workers):
-                self._executor.submit(int)
+                executor.submit(int)
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         if self._executor is None:
@@ -60,18 +72,44 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         if self._executor is not None:
             self._lifeline.close()
+            self._starting.join()
             self._executor.shutdown()
             self._line.close()
+
+
+def _context(preload: Sequence[str], guarded: bool) -> Any:
+    """Never a fork of this process, which would hang once its threads have run."""
+    if not guarded or "forkserver" not in multiprocessing.get_all_start_methods():
+        # Unlike spawn, this does not import the user's script again.
+        return loky.backend.get_context("loky")
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload(["specc.fitting.forkserver", __name__, *preload])
+    with _variables(_ONE_THREAD):
+        forkserver.ensure_running()
+    return multiprocessing.get_context("forkserver")
+
+
+@contextmanager
+def _variables(values: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _start_worker(line: Connection, preload: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(line,), daemon=True).start()
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    os.environ.update(_ONE_THREAD)
     gc.disable()
-    for path in preload:
+    for module in preload:
         with suppress(ImportError):  # The parent reports it, with the place in the spec.
-            imported(path)
+            import_module(module)
     gc.freeze()
     gc.enable()
 

@@ -14,6 +14,8 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 from specc.columns import numbers, values_of
 
 T = TypeVar("T")
+_SMALL = 100_000
+"""Cells. Smaller tables are packed for workers once, however many fits they go with."""
 
 
 class Rows:
@@ -36,7 +38,11 @@ class Rows:
         return self._X.shape[0] if self._index is None else len(self._index)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrived, (self.X, self.y, self.groups, self.digest)
+        def packed() -> bytes:
+            return pickle.dumps((self.X, self.y, self.groups))
+
+        small = len(self) * self.width < _SMALL
+        return _arrived, (self.once("packed", packed) if small else packed(), self.digest)
 
     @property
     def X(self) -> Any:
@@ -122,7 +128,7 @@ def _column_bytes(column: pl.Series, index: np.ndarray | None) -> bytes:
     return numbers(text.str.len_bytes()).tobytes() + text.str.join("").item().encode()
 
 
-def _arrived(X: Any, y: Any, groups: Any, digest: str) -> Rows:
-    rows = Rows(X, y, groups)
+def _arrived(packed: bytes, digest: str) -> Rows:
+    rows = Rows(*pickle.loads(packed))
     rows.once("digest", lambda: digest)
     return rows

@@ -33,7 +33,12 @@ def run(
 
 
 def run_all(
-    specs: Sequence[str | Path], project: Path, workers: int | None, fresh: bool, force: bool
+    specs: Sequence[str | Path],
+    project: Path,
+    workers: int | None,
+    fresh: bool,
+    force: bool,
+    guarded: bool = False,
 ) -> Iterator[Run]:
     """Each study's run as it finishes. All specs are checked before the first is trained.
 
@@ -54,7 +59,7 @@ def run_all(
         if due:
             from specc.fitting.pool import Pool
 
-            pool = stack.enter_context(Pool(workers, _libraries(due)))
+            pool = stack.enter_context(Pool(workers, _libraries(due), guarded))
             for loaded in due[1:]:
                 check(loaded.path)
         for loaded in studies:
@@ -84,9 +89,6 @@ def _visible(stored: StoredRun, project: Path, trained: bool) -> Run:
 def _libraries(studies: Sequence[LoadedSpec]) -> list[str]:
     """What workers will need, for them to import while this process compiles."""
     kinds = {model.kind for loaded in studies for model in loaded.spec.models.values()} & KINDS.keys()
-    return [
-        "specc.fitting.session.Session",
-        "specc.estimators.prepared.Prepared",
-        *sorted(f"{extra}.__name__" for kind in kinds if (extra := KINDS[kind].extra)),
-        *sorted(str(KINDS[kind].regressor or KINDS[kind].classifier) for kind in kinds),
-    ]
+    modules = {str(KINDS[kind].regressor or KINDS[kind].classifier).rpartition(".")[0] for kind in kinds}
+    extras = {extra for kind in kinds if (extra := KINDS[kind].extra)}
+    return ["specc.fitting.session", "specc.estimators.prepared", *sorted(modules | extras)]

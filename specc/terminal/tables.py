@@ -57,7 +57,7 @@ def print_leaderboard(run: StoredRun) -> None:
     columns = {title: _rounded([found.get(model) for model in models]) for title, found in scores.items()}
 
     # Scores that do not fit the terminal go on in a further table.
-    room = max(Console().width, _width(names) + 60)
+    room = max(Console().width, 2 * _width(names) + 10)
     blocks = [dict(names)]
     for title, values in columns.items():
         if len(blocks[-1]) > len(names) and _width(blocks[-1] | {title: values}) > room:

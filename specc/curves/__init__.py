@@ -1,0 +1,1 @@
+"""Envelopes, idealisation and resampling of x-y records, as functions on arrays."""
