@@ -1,0 +1,1 @@
+"""A conditional VAEGAN that generates a curve from a row of inputs."""

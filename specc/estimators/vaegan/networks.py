@@ -1,0 +1,135 @@
+"""The passes of the generator, the discriminator and the encoder in torch. Each row of data is a column."""
+
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import leaky_relu, leaky_relu_, normalize, softplus
+
+from specc.estimators.vaegan.layers import (
+    CONDITION_CHANNELS,
+    DOWN,
+    LEAK,
+    PIXELS,
+    UP,
+    Window,
+    patches,
+)
+
+Tensors = dict[str, Tensor]
+
+LEAST_DEVIATION = 1e-3
+"""Keeps the logarithm of a deviation, and a division by it, finite."""
+
+
+def generate(weights: Tensors, conditions: Tensor, noise: Tensor) -> Tensor:
+    """`conditions` may hold several batches side by side, which then share the noise."""
+    embedded = _dense(weights, "noise", noise).relu_()
+    shared = torch.addmm(weights["joined_bias"], weights["joined_noise"], embedded)
+    own = weights["joined_condition"] @ _dense(weights, "condition", conditions).relu_()
+    image = own.view(len(own), -1, noise.shape[1]) + shared[:, None]
+    columns = conditions.shape[1]
+    for name, window in UP.items():
+        parts = weights[name] @ image.relu_().view(weights[name].shape[1], -1)
+        image = _Patches.apply(parts.view(-1, columns), window, True).view(window[0], -1)
+        image = image + weights[f"{name}_bias"]
+    return image.view(PIXELS, columns).tanh()
+
+
+def discriminate(
+    weights: Tensors, curves: Tensor, shown: list[int], conditions: Tensor, kept: Tensor
+) -> Tensor:
+    """Logits by pair and row. `shown` says which batch of `curves` goes with each batch of `conditions`.
+
+    The first convolution is linear, so it is taken once of each curve, and once of each input's own image
+    instead of each row's.
+    """
+    rows = conditions.shape[1] // len(shown)
+    of_curve, of_condition = weights["down1"].tensor_split([16], dim=1)
+    images = torch.cat([weights["condition"], weights["condition_bias"]], dim=1)
+    effects = of_condition @ _patches(images, (CONDITION_CHANNELS, *DOWN["down1"][1:]))
+    seen = torch.addmm(weights["down1_bias"], of_curve, _patches(curves, DOWN["down1"]))
+    batches = seen.view(-1, curves.shape[1]).split(rows, dim=1)
+    first = torch.addmm(
+        torch.cat([batches[place] for place in shown], dim=1),
+        effects.view(-1, images.shape[1]),
+        torch.cat([conditions, torch.ones_like(conditions[:1])]),
+    )
+    hidden = leaky_relu_(_dense(weights, "hidden", _descend(weights, first) * kept), LEAK)
+    return _dense(weights, "verdict", hidden).view(-1, rows)
+
+
+def features(weights: Tensors, curves: Tensor) -> Tensor:
+    """The encoder's convolutions, which the head shares."""
+    return _descend(weights, _convolve(weights, "down1", curves))
+
+
+def encode(weights: Tensors, found: Tensor) -> tuple[Tensor, Tensor]:
+    return _gaussian(weights, ("hidden1", "hidden2"), "estimate", found)
+
+
+def guess(weights: Tensors, found: Tensor) -> tuple[Tensor, Tensor]:
+    return _gaussian(weights, ("head",), "guess", found)
+
+
+def normalized(weights: Tensors, directions: Tensors) -> Tensors:
+    """Divides each convolution by its spectral norm, after a power iteration that moves `directions`."""
+    divided = {}
+    for name, right in directions.items():
+        matrix = weights[name].detach()
+        left = normalize(matrix @ right, dim=0)
+        directions[name] = right = normalize(left @ matrix, dim=0)
+        divided[name] = weights[name] / (left @ weights[name] @ right)
+    return weights | divided
+
+
+def _gaussian(weights: Tensors, hidden: tuple[str, ...], last: str, values: Tensor) -> tuple[Tensor, Tensor]:
+    for name in hidden:
+        values = leaky_relu_(_dense(weights, name, values), LEAK)
+    mean, spread = _dense(weights, last, values).chunk(2)
+    return mean, softplus(spread) + LEAST_DEVIATION
+
+
+def _descend(weights: Tensors, image: Tensor) -> Tensor:
+    for name in ("down2", "down3"):
+        image = _convolve(weights, name, leaky_relu(image, LEAK))
+    return leaky_relu(image, LEAK)
+
+
+def _convolve(weights: Tensors, name: str, image: Tensor) -> Tensor:
+    return _dense(weights, name, _patches(image, DOWN[name])).view(-1, image.shape[1])
+
+
+def _dense(weights: Tensors, name: str, values: Tensor) -> Tensor:
+    return torch.addmm(weights[f"{name}_bias"], weights[name], values)
+
+
+def _patches(image: Tensor, window: Window) -> Tensor:
+    channels, _, kernel, _ = window
+    return _Patches.apply(image, window, False).view(channels * kernel**2, -1)
+
+
+class _Patches(torch.autograd.Function):
+    """The product with `patches(window)` or its transpose. Each is the other's gradient."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, window: Window, transposed: bool) -> Tensor:
+        context.reverse = window, not transposed
+        return _sum_lines(values, window, transposed)
+
+    @staticmethod
+    def backward(context: Any, slopes: Tensor) -> tuple[Tensor, None, None]:
+        return _sum_lines(slopes, *context.reverse), None, None
+
+
+def _sum_lines(values: Tensor, window: Window, transposed: bool) -> Tensor:
+    lines, starts = _bags(window, transposed, values.device)
+    return torch.embedding_bag(values.detach().contiguous(), lines, starts, include_last_offset=True)[0]
+
+
+@cache
+def _bags(window: Window, transposed: bool, device: torch.device) -> tuple[Tensor, Tensor]:
+    matrix = patches(window).T.tocsr() if transposed else patches(window)
+    lines, starts = (torch.tensor(each, device=device).int() for each in (matrix.indices, matrix.indptr))
+    return lines, starts
