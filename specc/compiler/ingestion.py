@@ -15,15 +15,17 @@ from specc.compiler.cascades import Offer, mapped_columns
 from specc.compiler.inputs import computed_from
 from specc.compiler.mentions import Mentions, mentions_in
 from specc.compiler.target import stated_task
+from specc.data.expressions import parse
 from specc.data.ingest import Table, ingest
 from specc.data.locating import locate
 from specc.data.reading import read
-from specc.data.source import Column, Source, UnknownColumns
-from specc.data.steps import Derive, Filter, Predicted, StepError, write_sql
+from specc.data.records import CurveError
+from specc.data.source import CURVE_COLUMNS, Column, Curve, Source, UnknownColumns
+from specc.data.steps import Derive, Filter, Predicted, StepError, parted, write_sql
 from specc.errors import UserError, suggestion
 from specc.spec.problems import Problem
 from specc.spec.study import Spec
-from specc.spec.table import Cascade
+from specc.spec.table import Cascade, File
 
 
 @dataclass(frozen=True)
@@ -31,21 +33,57 @@ class Ingestion:
     source: Source
     sql: str
     table: Table
+    curve: Curve | None
 
 
 def source_of(spec: Spec, mentions: Mentions) -> Source:
     target = spec.target.column
-    shared = {field.name for field in fields(Source)} & spec.data.model_fields_set - {"columns"}
-    columns: dict[str, str | Column] = {}
-    for name, column in spec.data.columns.items():
-        given = column.model_dump(exclude_defaults=True)
-        columns[name] = given["header"] if given.keys() == {"header"} else Column(**given)
-    return Source(
-        **{key: getattr(spec.data, key) for key in shared},
-        columns=columns,
-        uses=[name for name in mentions.places if name not in columns and name != spec.data.id],
+    return replace(
+        _reading(spec.data),
+        uses=[name for name in mentions.places if name not in spec.data.columns and name != spec.data.id],
         uses_rest=spec.features.columns is None,
         labels=[target] if stated_task(spec) == "classification" and target not in spec.derive else [],
+    )
+
+
+def _reading(section: File) -> Source:
+    shared = {field.name for field in fields(Source)} & section.model_fields_set - {"columns"}
+    columns: dict[str, str | Column] = {}
+    for name, column in section.columns.items():
+        given = column.model_dump(exclude_defaults=True)
+        columns[name] = given["header"] if given.keys() == {"header"} else Column(**given)
+    return Source(**{key: getattr(section, key) for key in shared}, columns=columns)
+
+
+def _without_record_columns(source: Source, file: Path, mentions: Mentions) -> Source:
+    """A name that only the curve's `x` and `y` use, and that the file lacks, is left to the records."""
+    doubtful = {name for name in source.uses if {("curve", "x"), ("curve", "y")} >= {*mentions.places[name]}}
+    try:
+        if doubtful:
+            read(source, file)
+    except UnknownColumns as error:
+        theirs = doubtful & error.messages.keys()
+        return replace(source, uses=[name for name in source.uses if name not in theirs])
+    return source
+
+
+def _curve_of(spec: Spec, source: Source, mentions: Mentions) -> Curve | None:
+    if (curve := spec.curve) is None:
+        return None
+    named = dict.fromkeys([*parse(curve.x).columns, *parse(curve.y).columns])
+    of_row = {*source.named, *mentions.made_of} - {*curve.names}
+    uses = [name for name in named if name not in of_row and name not in curve.columns]
+    if not uses and named.keys().isdisjoint(curve.columns):
+        raise CurveError("x", "`x` and `y` read only the row. List the record's columns in `curve.columns`.")
+    return Curve(
+        source=replace(_reading(curve), uses=uses),
+        using=curve.using,
+        x=curve.x,
+        y=curve.y,
+        envelope=curve.envelope,
+        to=curve.grid.to,
+        points=curve.grid.points,
+        floor=curve.extend.floor if curve.extend else None,
     )
 
 
@@ -59,7 +97,7 @@ def cascade_steps(
     source = source_of(spec, mentions)
     try:
         file = locate(source, base)
-        ours = read(source, file).frame.columns
+        ours = read(_without_record_columns(source, file, mentions), file).frame.columns
     except UserError:
         return {}  # Reported, with its place, when the table is made.
     steps, problems = {}, []
@@ -86,6 +124,7 @@ def ingestion_of(
             file = locate(source, base)
         except UserError as error:
             return [*mentions.problems, Problem(("data", "path" if source.path else "url"), str(error))]
+        source = _without_record_columns(source, file, mentions)
         if mentions.problems or len(cascades) < len(offers):
             read(source, file)
             return mentions.problems
@@ -97,14 +136,18 @@ def ingestion_of(
         # Compiling trains nothing, so a cascade's values are stand-ins here, and no filter may act on them.
         unknown = computed_from(cascades, mentions.made_of)
         known = write_sql([*derives, *(step for step in filters if unknown.isdisjoint(step.columns))])
-        table = ingest(source, known, base, spec.target.column, partial(_stand_in, offers))
-        return Ingestion(source, write_sql([*derives, *filters]), table)
+        curve = _curve_of(spec, source, mentions)
+        table = ingest(source, known, base, spec.target.column, partial(_stand_in, offers), curve)
+        before, after = parted([*derives, *filters], CURVE_COLUMNS if curve else ())
+        return Ingestion(source, write_sql([*before, *after]), table, curve)
     except UnknownColumns as error:
         return mentions.problems + [
             Problem(path, _unknown(spec, name, message, error.known))
             for name, message in error.messages.items()
             for path in mentions.places[name]
         ]
+    except CurveError as error:
+        return [Problem(("curve", error.key), error.cause)]
     except StepError as error:
         return [Problem((error.section, error.name), error.cause)]
 

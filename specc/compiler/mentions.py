@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from specc.compiler.entries import combiners_of, models_of
 from specc.data.expressions import parse
+from specc.data.source import CURVE_COLUMNS
 from specc.errors import UserError
 from specc.spec.analyses import asked_for
+from specc.spec.curve import Curve
 from specc.spec.inputs import Features, Normalizations
 from specc.spec.problems import KeyPath, Problem
 from specc.spec.split import TestColumn, TestWhere
@@ -49,6 +51,8 @@ def mentions_in(spec: Spec, cascades: Mapping[str, Mapping[str, str]]) -> Mentio
     for name in spec.data.columns:
         found.add(("data", "columns", name, "from"), name)
     found.add(("data", "id"), spec.data.id)
+    if spec.curve:
+        found.made_of |= dict.fromkeys(CURVE_COLUMNS, ())
     for name, expression in spec.derive.items():
         if isinstance(expression, str):
             found.made_of[name] = found.add_expression(("derive", name), expression)
@@ -59,7 +63,10 @@ def mentions_in(spec: Spec, cascades: Mapping[str, Mapping[str, str]]) -> Mentio
         found.made_of[name] = tuple(inputs.values())
     for name, kept in spec.filters.items():
         found.add_expression(("filters", name, "keep"), kept.keep)
-    found.add(("target", "column"), spec.target.column)
+    if spec.curve:
+        _add_curve(found, spec.curve)
+    if not (spec.curve and spec.target.column == "curve"):
+        found.add(("target", "column"), spec.target.column)
     _add_split(found, spec)
     for name in spec.slices:
         found.add(("slices", name), name)
@@ -87,6 +94,14 @@ def mentions_in(spec: Spec, cascades: Mapping[str, Mapping[str, str]]) -> Mentio
     return found
 
 
+def _add_curve(found: Mentions, curve: Curve) -> None:
+    """A name in `x` or `y` that the section does not declare is the row's, until the file shows otherwise."""
+    found.add(("curve", curve.place), *curve.pattern_columns())
+    found.add_each(("curve", "using"), curve.using)
+    for key, text in (("x", curve.x), ("y", curve.y)):
+        found.add_expression(("curve", key), text, [*curve.columns, *curve.names])
+
+
 def _add_split(found: Mentions, spec: Spec) -> None:
     split = spec.split
     found.add_each(("split", "group"), split.group)
@@ -108,5 +123,7 @@ def _input_names(
     if features:
         yield from ((("features", "columns", at), name) for at, name in enumerate(features.columns or ()))
         yield from ((("features", "categorical", at), name) for at, name in enumerate(features.categorical))
+        against = (features.select and features.select.against) or ()
+        yield from ((("features", "select", "against", at), name) for at, name in enumerate(against))
     if normalizations:
         yield from ((("normalizations", "columns", name), name) for name in normalizations.columns)

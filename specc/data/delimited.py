@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 
 import polars as pl
@@ -24,11 +24,11 @@ def text_grids(source: Source, file: Path) -> list["DelimitedText"]:
     """The file split at each separator that it may have."""
     if source.delimiter is not None and (len(source.delimiter) != 1 or source.delimiter in '"\r\n'):
         raise UserError(f"{source.name}: `delimiter` must be one character, not {source.delimiter!r}.")
-    text = _decoded(source, file)
+    text = decoded(source, file)
     return [DelimitedText(source.name, text, separator) for separator in source.delimiter or SEPARATORS]
 
 
-def _decoded(source: Source, file: Path) -> str:
+def decoded(source: Source, file: Path) -> str:
     with file.open("rb") as start:
         marked = json.detect_encoding(start.read(4))
     encoding = (source.encoding or marked) if marked == "utf-8" else marked
@@ -59,7 +59,8 @@ class DelimitedText:
             return
 
     def body(self, header: int, width: int) -> Body:
-        start = next(end for number, end, _ in self._records(strict=False) if number == header)
+        above = takewhile(lambda record: record[0] <= header, self._records(strict=False))
+        start = max((end for _, end, _ in above), default=0)
         try:
             frame = pl.read_csv(
                 self.text.encode(),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from specc.data.grids import Grid
-from specc.data.source import Column, Source, UnknownColumns
+from specc.data.source import Column, NoRows, Source, UnknownColumns
 from specc.errors import UserError, suggestion
 
 SEARCHED_LINES = 200
@@ -51,6 +51,8 @@ def _loose(name: str) -> str:
 def best_header(source: Source, grid: Grid) -> Header | None:
     """The first of the grid's lines that hold the most of the spec's names. An empty grid has none."""
     wanted = {name: column.header or name for name, column in source.named.items()}
+    if source.header is False:
+        return _given_header(source, grid, wanted)
     best = None
     for number, raw in takewhile(lambda line: line[0] <= (source.header or SEARCHED_LINES), grid.lines()):
         cells = [cell.strip() for cell in raw]
@@ -63,6 +65,27 @@ def best_header(source: Source, grid: Grid) -> Header | None:
     return best
 
 
+def _given_header(source: Source, grid: Grid, wanted: dict[str, str]) -> Header | None:
+    """The source's `names`, as if they stood above the first line. Cells beyond them have no header."""
+    lines = (cells for number, cells in grid.lines() if number > (source.skip or 0))
+    if (first := next((cells for cells in lines if "".join(cells).strip()), None)) is None:
+        return None
+    cells = [*source.names, *[""] * len(first)][: len(first)]
+    return Header(grid, 0, cells, {name: matches(text, cells) for name, text in wanted.items()})
+
+
+def headerless(source: Source, candidates: Sequence[Header]) -> Sequence[Header]:
+    """Those with a cell for each of `names`. Commas come last, since they may be decimal marks."""
+    fitting = [header for header in candidates if len(header.cells) >= len(source.names)]
+    if candidates and not fitting:
+        widest = max(candidates, key=lambda header: len(header.cells))
+        raise UserError(
+            f"{widest.grid.name}: `names` lists {len(source.names)} columns, but the first row has "
+            f"{len(widest.cells)}. Check `skip` and `delimiter`."
+        )
+    return fitting[::-1] if len({header.grid.name for header in fitting}) == 1 else fitting
+
+
 def _merit(header: Header) -> tuple[int, bool]:
     # A lone cell may be a title that happens to be the target's name.
     return sum(map(bool, header.positions.values())), sum(map(bool, header.cells)) > 1
@@ -72,7 +95,7 @@ def choose_header(source: Source, candidates: Sequence[Header]) -> Header:
     """The first of the best candidates, provided that each of the spec's names picks one column in it."""
     if not candidates:
         cause = f"line {source.header}, which `header` names, is empty" if source.header else "it is empty"
-        raise UserError(f"{source.name}: {cause}.")
+        raise NoRows(source.name, cause)
     header = max(candidates, key=_merit)
     filled = [cell for cell in header.cells if cell]
     messages = {}

@@ -8,16 +8,19 @@ from pathlib import Path
 import polars as pl
 
 from specc.checksums import file_checksum
+from specc.data.curves import Curves, traced
 from specc.data.engine import evaluate, without_non_finite
-from specc.data.locating import locate
+from specc.data.locating import locate, unchanged
 from specc.data.reading import Cells, read
-from specc.data.source import Source
-from specc.data.steps import Derive, Filter, Predicted, Step, blaming, read_sql
+from specc.data.records import CurveError
+from specc.data.source import CURVE_COLUMNS, Curve, Source
+from specc.data.steps import Derive, Filter, Predicted, Step, blaming, parted, read_sql
 from specc.errors import UserError, suggestion
 from specc.notes import Note
 from specc.quoting import sql_name
 
 _READ = "read"
+_HAS_CURVE = "has_curve"
 _HAS_TARGET = "has_target"
 _ATTRITION = pl.Schema(
     {"step": pl.Int64}
@@ -37,27 +40,41 @@ class Table:
     dropped: pl.DataFrame
     notes: tuple[Note, ...]
     inputs: dict[str, Path]
+    curves: Curves | None = None
 
 
 Predict = Callable[[Predicted, Table], Table]
 """Adds the column that another study predicts."""
 
-_last: tuple[object, Table] | None = None
+_last: tuple[object, dict[str, str], Table] | None = None
 
 
-def ingest(source: Source, sql: str, base: Path, target: str, predict: Predict | None = None) -> Table:
-    """Read the source, run the steps in `sql`, and drop the rows that have no target."""
+def ingest(
+    source: Source,
+    sql: str,
+    base: Path,
+    target: str,
+    predict: Predict | None = None,
+    curve: Curve | None = None,
+) -> Table:
+    """Read the source, run the steps in `sql`, and drop the rows that have no curve or no target."""
     global _last
     steps = read_sql(sql)
     file = locate(source, base)
-    key = (source, sql, target, file, file_checksum(file))
-    if (last := _last) and last[0] == key:
-        return last[1]
-    table = reduce(partial(apply, predict=predict), steps, start(read(source, file), {source.name: file}))
-    table = _with_target(table, target)
-    table = replace(table, notes=(*table.notes, *_target_notes(steps, target)))
+    key = (source, sql, target, file, curve, base)
+    if (last := _last) and last[0] == key and unchanged(last[1], base):
+        return last[2]
+    curve_columns = CURVE_COLUMNS if curve else ()
+    before, after = parted(steps, curve_columns)
+    run = partial(apply, predict=predict)
+    table = reduce(run, before, start(read(source, file), {source.name: file}))
+    if curve:
+        table = reduce(run, after, _with_curves(table, curve, base))
+    if not (curve and target == "curve"):
+        table = _with_target(table, target)
+    table = replace(table, notes=(*table.notes, *_target_notes(steps, target, curve_columns)))
     if not any(isinstance(step, Predicted) for step in steps):
-        _last = (key, table)
+        _last = (key, {name: file_checksum(path) for name, path in table.inputs.items()}, table)
     return table
 
 
@@ -86,7 +103,7 @@ def apply(table: Table, step: Step, predict: Predict | None = None) -> Table:
             return predict(step, table)
         if isinstance(step, Derive):
             return _derived(table, step)
-        if step.name == _HAS_TARGET or step.name in table.attrition["name"]:
+        if step.name in (_HAS_CURVE, _HAS_TARGET) or step.name in table.attrition["name"]:
             raise UserError("Another step has this name. Choose a different one.")
         return _filtered(table, step)
 
@@ -111,6 +128,10 @@ def _filtered(table: Table, step: Filter) -> Table:
         raise UserError(
             f"`{step.expression}` must be true or false for each row. Compare it with something: `x > 0`."
         )
+    return _kept(table, step, verdicts)
+
+
+def _kept(table: Table, step: Filter, verdicts: pl.Series) -> Table:
     keep, unknown = verdicts.fill_null(False), verdicts.null_count()
     rows, kept = len(keep), int(keep.sum())
     if not kept:
@@ -126,7 +147,23 @@ def _filtered(table: Table, step: Filter) -> Table:
         row_ids=table.row_ids.filter(keep),
         attrition=table.attrition.vstack(pl.DataFrame([record], _ATTRITION, orient="row")),
         dropped=table.dropped.vstack(dropped),
+        curves=table.curves and table.curves.of_rows(keep.to_numpy()),
     )
+
+
+def _with_curves(table: Table, curve: Curve, base: Path) -> Table:
+    if taken := [name for name in CURVE_COLUMNS if name in table.frame.columns]:
+        raise CurveError(curve.place, f"`curve` adds the column `{taken[0]}`, but there is one. Rename that.")
+    made = traced(curve, table.frame, table.row_ids, base)
+    table = replace(
+        table,
+        frame=table.frame.hstack(made.columns),
+        notes=(*table.notes, *made.notes),
+        inputs=table.inputs | made.inputs,
+        curves=made.curves,
+    )
+    step = Filter(_HAS_CURVE, "curve IS NOT NULL", "The row has no record that can serve.")
+    return _kept(table, step, made.found)
 
 
 def _with_target(table: Table, target: str) -> Table:
@@ -137,8 +174,9 @@ def _with_target(table: Table, target: str) -> Table:
     return _filtered(table, Filter(_HAS_TARGET, f"{sql_name(target)} IS NOT NULL", "The target is missing."))
 
 
-def _target_notes(steps: Iterable[Step], target: str) -> list[Note]:
-    from_target, notes = {target}, []
+def _target_notes(steps: Iterable[Step], target: str, curve_columns: Iterable[str]) -> list[Note]:
+    from_target, notes = {target, *curve_columns}, []
+    measured = f"the target `{target}`" + (" or its curve" if curve_columns and target != "curve" else "")
     for step in steps:
         if from_target.isdisjoint(step.columns):
             continue
@@ -146,7 +184,7 @@ def _target_notes(steps: Iterable[Step], target: str) -> list[Note]:
             from_target.add(step.name)
         else:
             message = (
-                f"The filter `{step.name}` depends on the target `{target}`, "
+                f"The filter `{step.name}` depends on {measured}, "
                 "so the scores hold only for rows that are known to pass it."
             )
             notes.append(Note("filter_on_target", step.name, message))

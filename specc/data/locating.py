@@ -1,23 +1,26 @@
 """Finding a source's file on this machine, downloading it if need be."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from specc.checksums import file_checksum
+from specc.checksums import checksum, file_checksum
 from specc.data.source import Source
 from specc.environment import cache_folder
 from specc.errors import UserError
 
 
-def locate(source: Source, base: Path) -> Path:
-    """The file of `source`. A relative path starts from `base`."""
+def locate(source: Source, base: Path, offline: Mapping[str, Sequence[Path]] | None = None) -> Path:
+    """The file of `source`. A relative path starts from `base`. `offline` saves a scan per file."""
     sha256 = (source.sha256 or "").lower()
     if source.path is None:
         if not sha256:
             raise UserError(f"{source.name}: a `url` needs its `sha256`.")
         cached = cache_folder() / "downloads" / sha256
-        return _local_copy(source.name, sha256, cached) or _download(source.name, sha256, cached)
+        copies = [*(offline_files() if offline is None else offline).get(_file_name(source.name), ()), cached]
+        copy = next((file for file in copies if file.is_file() and file_checksum(file) == sha256), None)
+        return copy or _download(source.name, sha256, cached)
     file = base / Path(source.path).expanduser()
     if not file.is_file():
         cause = "this is a folder, not a file" if file.is_dir() else "no such file"
@@ -27,16 +30,34 @@ def locate(source: Source, base: Path) -> Path:
     return file
 
 
+def offline_files() -> dict[str, list[Path]]:
+    """The files under the folder SPECC_DATA, by name."""
+    found: dict[str, list[Path]] = {}
+    if folder := os.environ.get("SPECC_DATA"):
+        for root, _, names in sorted(os.walk(folder)):
+            for name in names:
+                found.setdefault(name, []).append(Path(root, name))
+    return found
+
+
+def absent_file() -> Path:
+    """An empty file. It stands for an absent record among a run's inputs, so that its arrival shows."""
+    file = cache_folder() / "downloads" / checksum(b"")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch()
+    return file
+
+
+def unchanged(inputs: Mapping[str, str], base: Path) -> bool:
+    """Whether inputs still have these checksums. What lies behind an address is pinned, and so does."""
+    files = {base / Path(name).expanduser(): digest for name, digest in inputs.items() if "://" not in name}
+    return all(
+        (file_checksum(file) if file.exists() else checksum(b"")) == digest for file, digest in files.items()
+    )
+
+
 def _file_name(url: str) -> str:
     return unquote(urlsplit(url).path).rpartition("/")[2]
-
-
-def _local_copy(url: str, sha256: str, cached: Path) -> Path | None:
-    candidates = [cached]
-    if folder := os.environ.get("SPECC_DATA"):
-        name = _file_name(url)
-        candidates[:0] = sorted(Path(root, name) for root, _, files in os.walk(folder) if name in files)
-    return next((file for file in candidates if file.is_file() and file_checksum(file) == sha256), None)
 
 
 def _download(url: str, sha256: str, cached: Path) -> Path:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -10,11 +10,11 @@ import polars as pl
 from specc.data.casting import MARK_NAMES, BadCell, as_text, cast_stored, cast_text, filled_text
 from specc.data.delimited import DelimitedText, text_grids
 from specc.data.grids import Grid
-from specc.data.headers import Field, Header, best_header, choose_header, fields
+from specc.data.headers import Field, Header, best_header, choose_header, fields, headerless
 from specc.data.number_formats import DecimalMark, first_ambiguous, is_numeric, votes
 from specc.data.parquet import ParquetTable, parquet_table
 from specc.data.rows import filled_rows, summary_cell, units_row
-from specc.data.source import Source
+from specc.data.source import NoRows, Source
 from specc.data.workbooks import sheets
 from specc.errors import UserError
 from specc.notes import Note
@@ -78,16 +78,18 @@ def _grids(source: Source, file: Path) -> Sequence[Grid]:
     with file.open("rb") as stream:
         start = stream.read(4)
     if start == PARQUET_START:
-        _refuse_options(source, "a Parquet file", "sheet", "header", "delimiter", "decimal", "encoding")
+        refuse_options(
+            source, "a Parquet file", "sheet", "header", "skip", "delimiter", "decimal", "encoding"
+        )
         return [parquet_table(source, file)]
     if start in WORKBOOK_STARTS:
-        _refuse_options(source, "a workbook", "delimiter", "decimal", "encoding")
+        refuse_options(source, "a workbook", "delimiter", "decimal", "encoding")
         return sheets(source, file)
-    _refuse_options(source, "a text file", "sheet")
+    refuse_options(source, "a text file", "sheet")
     return text_grids(source, file)
 
 
-def _refuse_options(source: Source, kind: str, *options: str) -> None:
+def refuse_options(source: Source, kind: str, *options: str) -> None:
     for option in options:
         if getattr(source, option) is not None:
             raise UserError(f"{source.name} is {kind}, for which `{option}` has no meaning. Remove it.")
@@ -99,10 +101,13 @@ def _header(source: Source, file: Path) -> tuple[Header, list[Note]]:
     except OSError as error:
         raise UserError(f"{source.name}: this cannot be opened ({error.strerror or error}).") from None
     candidates = [header for grid in grids if (header := best_header(source, grid))]
-    if len({grid.name for grid in grids}) == 1:
+    if source.header is False:
+        candidates = list(headerless(source, candidates))
+    elif len({grid.name for grid in grids}) == 1:
         # Between the separators of one text, the earlier line wins, and then the one with more cells.
         candidates.sort(key=lambda header: (header.line, -len(header.cells)))
     header = choose_header(source, candidates)
+    header = replace(header, line=header.line + (source.skip or 0))
     if any(other.complete and other.grid.name != header.grid.name for other in candidates):
         message = f"Read {header.grid.name}. Another sheet has these columns too; `sheet` chooses."
         return header, [Note("sheet", source.name, message)]
@@ -115,7 +120,7 @@ def _data_rows(source: Source, header: Header) -> tuple[_Rows, dict[int, str], l
     if not rows.typed and len(filled := filled_rows(body.frame)) < body.frame.height:
         rows = _Rows(header, body.frame[filled], filled)
     if rows.frame.is_empty():
-        raise UserError(f"{header.grid.name}: there are no rows under the header.")
+        raise NoRows(header.grid.name, "there are no rows under the header")
     notes = list(body.notes)
     if rows.typed:
         return rows, {}, notes

@@ -6,6 +6,15 @@ from typing import Literal
 
 from specc.errors import UserError
 
+CURVE_COLUMNS = (
+    "curve_stiffness",
+    "curve_yield_x",
+    "curve_yield_y",
+    "curve_peak_x",
+    "curve_peak_y",
+    "curve_ultimate_x",
+)
+
 
 @dataclass(frozen=True)
 class Column:
@@ -32,7 +41,9 @@ class Source:
     columns: Mapping[str, str | Column] = field(default_factory=dict)
     id: str | None = None
     sheet: str | int | None = None
-    header: int | None = None
+    header: int | Literal[False] | None = None
+    names: Sequence[str] = ()
+    skip: int | None = None
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
@@ -57,6 +68,44 @@ class Source:
             kind = "text" if name in texts else column.type
             named[name] = replace(column, header=column.header or name, type=kind)
         return named
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One x-y record per row, sampled at `points` even steps up to `to`.
+
+    Without `using`, the source's path or URL is a pattern and its `sha256` names a file of checksums.
+    A name in `x` or `y` is the record's if the source names it, and otherwise the row's.
+    """
+
+    source: Source = field(default_factory=Source)
+    using: Sequence[str] = ()
+    x: str = ""
+    y: str = ""
+    envelope: Literal["mean", "positive", "negative"] | None = None
+    to: float = 0.0
+    points: int = 0
+    floor: float | None = None
+
+    @property
+    def place(self) -> str:
+        """The key that says where the records are."""
+        return "path" if self.source.path else "url"
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        return {"x": self.x, "y": self.y}
+
+
+class NoRows(UserError):
+    """A file with nothing to read: fatal for a table, and one row's loss for a record."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(name, cause)
+        self.name, self.cause = name, cause
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.cause}."
 
 
 class UnknownColumns(UserError):

@@ -65,6 +65,20 @@ class Filter:
 Step = Derive | Predicted | Filter
 
 
+def parted(steps: Iterable[Step], columns: Iterable[str]) -> tuple[list[Step], list[Step]]:
+    """The steps that can run before these columns exist, and those that must wait for them."""
+    late = set(columns)
+    before: list[Step] = []
+    after: list[Step] = []
+    for step in steps:
+        with blaming(step):
+            waits = not late.isdisjoint(step.columns)
+        (after if waits else before).append(step)
+        if waits and not isinstance(step, Filter):
+            late.add(step.name)
+    return before, after
+
+
 class StepError(UserError):
     """A fault in one step. `section` and `name` lead to its place in the spec."""
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from specc.checksums import file_checksum
+from specc.data.locating import unchanged
 from specc.environment import environment
 from specc.errors import UserError
 from specc.manifest import Manifest, code_checksum, snapshot
@@ -27,10 +27,7 @@ def current_run(loaded: LoadedSpec, project: Path, force: bool) -> StoredRun | N
             and all(
                 code_checksum((base / name).read_bytes()) == manifest.files[name] for name in manifest.modules
             )
-            # What lies behind an address is pinned by the spec.
-            and all(
-                "://" in name or file_checksum(base / name) == digest for name, digest in run.inputs.items()
-            )
+            and unchanged(run.inputs, base)
         )
     except (OSError, UserError):
         return None

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from specc.catalogue.metrics import METRICS
 from specc.spec.analyses import Analyses
+from specc.spec.curve import Curve
 from specc.spec.entries import Combiner, Model, with_kinds
 from specc.spec.inputs import FEATURES_OR_LIST, NORMALIZATIONS_OR_STEPS, Features, Normalizations, Target
 from specc.spec.section import STRICT, Section, Text, as_list, by_shape, named, refusal, short_for
@@ -90,6 +91,7 @@ class Spec(Section):
     filters: dict[Text, Annotated[Filter, short_for("keep", Filter | str)]] = Field(
         default={}, description="Named conditions. A row must pass all."
     )
+    curve: Curve | None = Field(default=None, description="An x-y record per row, for `target: curve`.")
     target: Annotated[Target, short_for("column", Target | str)] = Field(description="The column to predict.")
     features: Annotated[Features, FEATURES_OR_LIST] = Field(
         default=Features(), description="The columns to predict from."

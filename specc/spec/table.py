@@ -7,11 +7,15 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from specc.spec.problems import Problem
-from specc.spec.section import Section, Text, as_list, by_shape, refusal, short_for
+from specc.spec.section import Section, Text, as_list, by_shape, refusal, repeats, short_for
+
+
+def is_checksum(text: str) -> bool:
+    return len(text) == 64 and set(text.lower()) <= set("0123456789abcdef")
 
 
 def _checksum(text: str) -> str:
-    if len(text) != 64 or set(text.lower()) - set("0123456789abcdef"):
+    if not is_checksum(text):
         raise refusal("`sha256` must be 64 hexadecimal digits.")
     return text.lower()
 
@@ -53,6 +57,12 @@ def _sheet(given: object) -> object:
     raise refusal("`sheet` must be a whole number or a name. Put the name in quotes.")
 
 
+def _header(given: object) -> object:
+    if given is None or given is False or (type(given) is int and given >= 1):
+        return given
+    raise refusal("`header` must be a line's number, from 1, or `false` for a file that has none.")
+
+
 class Column(Section):
     """A column of the file, under the name that the study gives it."""
 
@@ -69,8 +79,8 @@ class Column(Section):
     fill_down: bool = Field(default=False, description="Whether an empty cell repeats the one above it.")
 
 
-class Data(Section):
-    """The table that a study reads."""
+class File(Section):
+    """Where a file is, and how to read it."""
 
     path: Annotated[Text, AfterValidator(_file)] | None = Field(
         default=None, description="Delimited text, a workbook or a Parquet file, relative to the spec."
@@ -84,16 +94,16 @@ class Data(Section):
     columns: dict[Text, Annotated[Column, short_for("from", Column | str)]] = Field(
         default={}, description="Names for the file's headers. Other columns keep theirs."
     )
-    id: Text | None = Field(
-        default=None, description="A unique column that names each row. Default: its number."
-    )
     sheet: Annotated[str | int | None, by_shape(_sheet)] = Field(
         default=None, description="The workbook's sheet: its name, or its number from 1."
     )
-    header: int | None = Field(
+    header: Annotated[int | Literal[False] | None, by_shape(_header)] = Field(
         default=None,
-        ge=1,
-        description="The header's line, from 1. Default: the first that holds the named columns.",
+        description="The header's line, from 1, or `false`. Default: the first that holds the named columns.",
+    )
+    names: list[Text] = Field(default=[], description="With `header: false`, the columns from the left.")
+    skip: int | None = Field(
+        default=None, ge=0, description="Lines to pass over: under the header, or from the top if none."
     )
     delimiter: Annotated[str, AfterValidator(_delimiter)] | None = Field(
         default=None,
@@ -110,12 +120,32 @@ class Data(Section):
     ] = Field(default=[], description="Further cell values that mean a value is missing.")
 
     def problems(self) -> Iterator[Problem]:
-        if (self.path is None) == (self.url is None):
-            yield Problem(("url",), "`data` needs exactly one of `path` and `url`.")
-        elif self.url and not self.sha256:
+        yield from repeats(("names",), self.names)
+        if self.header is False and not self.names:
+            yield Problem(("header",), "`header: false` needs `names`, the columns from the left.")
+        elif self.names and self.header is not False:
+            yield Problem(("names",), "`names` is for a file with `header: false`. To rename, use `columns`.")
+
+    def checksum_problems(self) -> Iterator[Problem]:
+        if self.url and not self.sha256:
             yield Problem(("url",), "`url` needs `sha256`, the checksum of the file.")
         elif self.path and self.sha256:
             yield Problem(("sha256",), "`sha256` has no effect without `url`.")
+
+
+class Data(File):
+    """The table that a study reads."""
+
+    id: Text | None = Field(
+        default=None, description="A unique column that names each row. Default: its number."
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        yield from super().problems()
+        if (self.path is None) == (self.url is None):
+            yield Problem(("url",), "`data` needs exactly one of `path` and `url`.")
+        else:
+            yield from self.checksum_problems()
 
 
 class Filter(Section):
