@@ -58,13 +58,12 @@ def _reading(section: File) -> Source:
 def _without_record_columns(source: Source, file: Path, mentions: Mentions) -> Source:
     """A name that only the curve's `x` and `y` use, and that the file lacks, is left to the records."""
     doubtful = {name for name in source.uses if {("curve", "x"), ("curve", "y")} >= {*mentions.places[name]}}
-    try:
-        if doubtful:
-            read(source, file)
-    except UnknownColumns as error:
-        theirs = doubtful & error.messages.keys()
-        return replace(source, uses=[name for name in source.uses if name not in theirs])
-    return source
+    if not doubtful:
+        return source
+    # Only an exact header counts: a record's `d` must not be taken for the row's `D`.
+    sure = replace(source, uses=[name for name in source.uses if name not in doubtful])
+    theirs = doubtful.difference(read(sure, file).frame.columns)
+    return replace(source, uses=[name for name in source.uses if name not in theirs])
 
 
 def _curve_of(spec: Spec, source: Source, mentions: Mentions) -> Curve | None:

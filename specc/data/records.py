@@ -138,7 +138,7 @@ def _points(
         cells = read(source, file)
     except UnknownColumns as error:
         for name in (name for name in curve.source.uses if name in error.messages):
-            hint = suggestion(name, [*error.known, *row_columns])
+            hint = suggestion(name, [other for other in (*error.known, *row_columns) if other != name])
             raise CurveError(reads[name], f"Neither the row nor {source.name} has `{name}`. {hint}") from None
         raise
     for name in (name for name in reads if name in cells.frame.columns and name not in named):
@@ -155,7 +155,7 @@ def _one_of_each_kind(notes: Sequence[Note]) -> list[Note]:
     for note in notes:
         kinds.setdefault(note.kind, []).append(note)
     return [
-        replace(first, message=f"{first.message} Other records have {len(more)} more like it.")
+        first._replace(message=f"{first.message} Other records have {len(more)} more like it.")
         if more
         else first
         for first, *more in kinds.values()
