@@ -3,19 +3,24 @@
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from specc.curves.records import Curve, Floats, checked
 
 Side = Literal["mean", "positive", "negative"]
 
-# An excursion that passes the last counted one by less than this share repeats it: no rig stops twice at one x.
+# An excursion that passes the last counted one by less than this share is a repeat that overshot.
 REPEAT = 0.08
 # Within this share of an excursion's reach, y may already be unloading while x still creeps on.
 TIP = 0.05
-# Shares of the record's largest |x| and |y|. An excursion below either is the instruments' noise.
+# Shares of the record's largest |x| and |y|. A first excursion below either is the instruments' noise.
 NOISE_X = 0.005
 NOISE_Y = 0.02
+# An excursion that passes above the last tip by this share of its load has yielded the other way before.
+PRELOAD = 0.05
+# A sweep is this many steps one way, each over this share of the range of x.
+SWEEP_STEPS = 3
+JITTER = 0.02
 
 
 def envelope(x: ArrayLike, y: ArrayLike, side: Side) -> Curve:
@@ -32,40 +37,99 @@ def envelope(x: ArrayLike, y: ArrayLike, side: Side) -> Curve:
 def monotonic(x: ArrayLike, y: ArrayLike) -> Curve:
     """A record without loops, sorted by x, with the mean of y where x repeats."""
     x, y = checked(x, y)
+    if _sweeps_both_ways(x):
+        raise ValueError(
+            "x runs back and forth, and sorting it would mix loading with unloading; "
+            "set `envelope` to mean, positive or negative"
+        )
     levels, level, counts = np.unique(x, return_inverse=True, return_counts=True)
     return levels, np.bincount(level, weights=y) / counts
 
 
-def _backbone(x: Floats, y: Floats) -> Curve:
+def _sweeps_both_ways(x: Floats) -> bool:
+    """Whether x mostly travels in steady sweeps, up and down. Shuffled rows and replicate series jump."""
+    jitter = JITTER * np.ptp(x)
+    stops = [x[0]]
+    for value in x.tolist():
+        if abs(value - stops[-1]) > jitter:
+            stops.append(value)
+    steps = np.diff(stops)
+    runs = np.split(steps, np.flatnonzero(np.diff(np.sign(steps))) + 1)
+    sweeps = np.array([run.sum() for run in runs if len(run) >= SWEEP_STEPS])
+    steady = np.abs(sweeps).sum() > 0.75 * np.abs(steps).sum()
+    return bool(steady and sweeps.min() < 0 < sweeps.max())
+
+
+def _backbone(x: Floats, y: Floats, *, unbias: bool = True) -> Curve:
     """The envelope of the excursions to positive x."""
     xs, ys = [np.zeros(1)], [np.zeros(1)]
-    reach = 0.0
-    for u, v in _excursions(x, y):
-        if u[-1] <= reach * (1 + REPEAT):
+    reach, noise = 0.0, NOISE_Y * np.abs(y).max()
+    last = 0
+    for run in _excursions(x):
+        previous, last = last, run[-1]
+        u, v = _until_collapse(x[run], y[run])
+        if u[-1] <= reach * (1 + REPEAT) or (not reach and v.max() <= noise):
             continue
-        u, v = u[u > reach], v[u > reach]
-        # Reloading runs below the backbone. It is back on it where a line from the last tip touches it.
-        back = np.argmax((v - ys[-1][-1]) / (u - xs[-1][-1])) if reach else 0
-        tip = back + _tip(u[back:], v[back:])
-        xs.append(u[back : tip + 1])
-        ys.append(v[back : tip + 1])
+        if reach and _fatigued(x[previous], y[previous], u[-1], v[-1]):
+            continue
+        tip_x, tip_y, start = xs[-1][-1], ys[-1][-1], run[0]
+        if unbias and start and x[:start].min() < -max(reach * (1 + REPEAT), REPEAT * u[-1]):
+            entry = np.interp(reach, x[start - 1 : start + 1], y[start - 1 : start + 1])
+            if entry > tip_y + PRELOAD * v.max():
+                v = _held_below(u, v, _backbone(-x[:start], -y[:start], unbias=False))
+        if reach:
+            u, v = _rejoined(u, v, tip_x, tip_y)
+        end = _tip(u, v) + 1
+        xs.append(u[:end])
+        ys.append(np.maximum(v[:end], 0))
         reach = u[-1]
-    return np.concatenate(xs), np.maximum(np.concatenate(ys), 0)
+    return np.concatenate(xs), np.concatenate(ys)
 
 
-def _excursions(x: Floats, y: Floats) -> list[Curve]:
-    """Each unbroken run of points that go farther than any before; unloading breaks a run."""
+def _fatigued(last_x: float, last_y: float, x: float, y: float) -> bool:
+    """Whether a tip is much weaker than the last and hardly farther: many repeats can creep past REPEAT."""
+    return x < last_x * (1 + REPEAT / 2) and y < last_y * (1 - REPEAT)
+
+
+def _excursions(x: Floats) -> list[NDArray[np.intp]]:
+    """The indices of points that go farther than any before, in runs that unloading separates."""
     farthest = np.maximum.accumulate(np.maximum(x, 0))
     new = np.flatnonzero(x > np.concatenate(([0.0], farthest[:-1])))
-    least_x, least_y = NOISE_X * np.abs(x).max(), NOISE_Y * np.abs(y).max()
-    retreats = np.cumsum(x < farthest - np.maximum(REPEAT * farthest, least_x))
+    noise = NOISE_X * np.abs(x).max()
+    retreats = np.cumsum(x < farthest - np.maximum(REPEAT * farthest, noise))
     runs = np.split(new, np.flatnonzero(np.diff(retreats[new])) + 1)
-    return [(x[run], y[run]) for run in runs if len(run) and x[run[-1]] > least_x and y[run].max() > least_y]
+    return [run for run in runs if len(run) and x[run[-1]] > noise]
+
+
+def _held_below(x: Floats, y: Floats, opposite: Curve) -> Floats:
+    """An excursion's y, at most the other direction's backbone scaled to meet it at its highest point.
+
+    After yielding one way, a specimen comes back already loaded, which would read as a huge stiffness.
+    """
+    shape, top = np.interp(x, *opposite), y.argmax()
+    if shape[top] <= 0:
+        return y
+    return np.where(x < x[top], np.minimum(y, shape * (y[top] / shape[top])), y)
+
+
+def _until_collapse(x: Floats, y: Floats) -> Curve:
+    """An excursion up to where it has lost all its load; what follows is a broken specimen moving."""
+    top = y.argmax()
+    lost = np.flatnonzero(y[top:] <= 0)
+    end = top + lost[0] + 1 if len(lost) else len(x)
+    return x[:end], y[:end]
+
+
+def _rejoined(x: Floats, y: Floats, tip_x: float, tip_y: float) -> Curve:
+    """Reloading runs below the backbone. It is back on it where a line from the last tip touches it."""
+    back = np.argmax((y - tip_y) / (x - tip_x))
+    return x[back:], y[back:]
 
 
 def _tip(x: Floats, y: Floats) -> int:
     """Where an excursion turns: its outer corner."""
-    return int(np.argmax(np.where(x >= x[-1] * (1 - TIP), x / x[-1] + y / np.abs(y).max(), -np.inf)))
+    outward = x / x[-1] + y / (np.abs(y).max() or 1)
+    return int(np.argmax(np.where(x >= x[-1] * (1 - TIP), outward, -np.inf)))
 
 
 def _mean(first: Curve, second: Curve) -> Curve:

@@ -58,13 +58,13 @@ def _yield_point(x: Floats, y: Floats) -> tuple[float, float]:
     after = int((excess >= 0).argmax())
     if excess[after] < 0:
         # No corner covers the area, so the yield strength takes its limit.
-        corner = min(a[-1], 1), 1
+        corner = a[-1], 1.0
     elif after == 0:
         return nan, nan
     else:
         pair = slice(after - 1, after + 1)
         corner = np.interp(0, excess[pair], a[pair]), np.interp(0, excess[pair], b[pair])
-    return float(corner[0] * peak_x), float(corner[1] * peak_y)
+    return float(min(corner[0], 1) * peak_x), float(corner[1] * peak_y)
 
 
 def _first_crossings(u: Floats, v: Floats) -> tuple[Floats, Floats]:
