@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 from specc.catalogue.tasks import Task
 
@@ -19,8 +19,12 @@ class Kind:
     """Defaults that differ from the library's, as Python in which classes go by import path."""
     extra: str | None = None
     """The extra of specc that installs the kind's library."""
-    keys: frozenset[str] = frozenset({"params", "search", "untuned", "features", "normalizations"})
+    keys: frozenset[str] = frozenset(
+        {"params", "search", "untuned", "features", "normalizations", "validate", "basis"}
+    )
     """The keys of a model's entry, besides `kind` and `vary`, that have an effect on this kind."""
+    tasks: tuple[Task, ...] = get_args(Task)
+    """Of those that it has a class for."""
     classifying: Mapping[str, Any] = field(default_factory=dict)
     """The `space` and `written` of the classifier, where they differ from the regressor's."""
 
@@ -29,7 +33,8 @@ class Kind:
 
     def path(self, task: Task) -> str | None:
         """Of the class for this task, if the kind serves it."""
-        return self.classifier if task == "classification" else self.regressor
+        path = self.classifier if task == "classification" else self.regressor
+        return path if task in self.tasks else None
 
 
 _FOREST = {"n_estimators": [100, 200, 400], "max_features": [0.33, 0.5, 1.0], "min_samples_leaf": [1, 2, 4]}
@@ -60,6 +65,7 @@ KINDS = {
             "A design equation over raw columns. Its `constants` are fitted by least squares.",
             "specc.estimators.Formula",
             keys=frozenset({"formula", "constants"}),
+            tasks=("regression",),
         ),
         Kind(
             "linear",
@@ -182,6 +188,14 @@ KINDS = {
             "A small tanh network with Bayesian regularisation, trained by Levenberg-Marquardt.",
             "specc.estimators.BayesianNet",
             space={"hidden": [[2], [3], [5], [8], [12], [4, 4], [8, 4]]},
+        ),
+        Kind(
+            "vaegan",
+            "A conditional VAEGAN that generates whole curves.",
+            "specc.estimators.Vaegan",
+            space={"paired": [1.0, 10.0], "mismatch": [0.0, 0.5]},
+            extra="torch",
+            tasks=("curve",),
         ),
     )
 }

@@ -25,7 +25,7 @@ class Offer:
     """The columns that each of its models needs."""
     made_of: Mapping[str, tuple[str, ...]]
     answers: pl.Series
-    """Values such as its models give."""
+    """Values such as its models give; none, if those are curves."""
     files: Mapping[str, Path]
 
 
@@ -55,6 +55,10 @@ def mapped_columns(
     name: str, cascade: Cascade, offer: Offer, ours: list[str]
 ) -> dict[str, str] | list[Problem]:
     """Their columns and ours. One that we lack is derived as they derive it, from columns that we have."""
+    if offer.answers.is_empty():
+        return [
+            Problem(("derive", name, "study"), f"`{offer.study}` predicts curves, and a column holds none.")
+        ]
     if cascade.model not in offer.reads:
         hint = suggestion(cascade.model, offer.reads)
         return [Problem(("derive", name, "model"), f"`{offer.study}` has no model `{cascade.model}`. {hint}")]

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,7 +28,7 @@ _THREADS = ("n_jobs", "nthread", "num_threads", "thread_count")
 @dataclass
 class Classes:
     parameters: dict[str, list[str]] = field(default_factory=dict)
-    """By the name of a model's variant."""
+    """By kind."""
     modules: dict[str, bytes] = field(default_factory=dict)
     """The user's modules beside the spec, by relative path."""
     problems: list[Problem] = field(default_factory=list)
@@ -42,6 +42,8 @@ def classes_of(spec: Spec, task: Task, base: Path) -> Classes:
             found.problems.append(Problem(model.path("kind"), f"`{kind.name}` does not serve {task}."))
         elif "params" in kind.keys:
             models.append(model)
+        if model.entry.basis and (peak := model.entry.basis.peak):
+            models.append(replace(model, variant=replace(model.variant, entry=Model(kind=peak))))
     for model in (model for model in models if model.entry.kind not in KINDS):
         for file in local_files(base, model.entry.kind):
             name = file.relative_to(base).as_posix()
@@ -61,7 +63,7 @@ def classes_of(spec: Spec, task: Task, base: Path) -> Classes:
                 if isinstance(estimator, Problem):
                     found.problems.append(estimator)
                     continue
-                found.parameters[model.name] = names = _parameters(estimator)
+                found.parameters[model.entry.kind] = names = _parameters(estimator)
                 weighable = task == "classification" and has_fit_parameter(estimator, "sample_weight")
                 known = [*names, "class_weight"] if weighable else names
                 found.problems += list(_name_problems(model, known)) or _value_problems(
@@ -72,16 +74,19 @@ def classes_of(spec: Spec, task: Task, base: Path) -> Classes:
 
 
 def _restart_problems(spec: Spec, parameters: dict[str, list[str]]) -> Iterator[Problem]:
-    unknown = {
-        model.name for model in models_of(spec) if "params" in kind_named(model.entry.kind).keys
-    } - set(parameters)
+    kinds = {model.name: model.entry.kind for model in models_of(spec)}
+    # A class that could not be imported has been reported already.
+    seeded = {
+        name for name, kind in kinds.items() if "random_state" in parameters.get(kind, ["random_state"])
+    }
+    seeded -= {name for name, kind in kinds.items() if "params" not in kind_named(kind).keys}
     for combiner in (combiner for combiner in combiners_of(spec) if combiner.entry.kind == "restarts"):
         first, *others = members(spec, combiner.entry)
         if others:
             yield Problem(
                 combiner.path("of"), f"`restarts` takes one model, and this names {len(others) + 1}."
             )
-        elif first not in unknown and "random_state" not in parameters.get(first, ()):
+        elif first not in seeded:
             yield Problem(
                 combiner.path("of"), f"`{first}` is no single model with a seed, so it cannot restart."
             )

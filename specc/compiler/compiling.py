@@ -53,12 +53,17 @@ def compile_spec(loaded: LoadedSpec, project: Path, upstream: Mapping[str, Compi
         raise loaded.error(problems)
     origin = path.relative_to(project).as_posix() if path.is_relative_to(project) else path.name
     texts = {"ingest.sql": ingestion.sql} | Modules(
-        spec, origin, ingestion.source, aim, inputs, classes
+        spec, origin, ingestion.source, ingestion.curve, aim, inputs, classes
     ).files()
     files = {name: text.encode() for name, text in texts.items()}
-    answers = (
-        values_of(frame, spec.target.column).unique().sort().cast(pl.String if aim.classes else pl.Float64)
-    )
+    answers = pl.Series([], dtype=pl.Float64)
+    if aim.task != "curve":
+        answers = (
+            values_of(frame, spec.target.column)
+            .unique()
+            .sort()
+            .cast(pl.String if aim.classes else pl.Float64)
+        )
     offer = Offer(
         spec.study, columns_by_model(spec, inputs), mentions.made_of, answers, ingestion.table.inputs
     )

@@ -12,6 +12,7 @@ from specc.columns import numbers, values_of
 from specc.compiler.entries import Placed, models_of
 from specc.compiler.mentions import Mentions
 from specc.data.expressions import parse
+from specc.data.source import CURVE_COLUMNS
 from specc.spec.entries import Model
 from specc.spec.inputs import Features
 from specc.spec.problems import KeyPath, Problem
@@ -37,7 +38,13 @@ def study_inputs(spec: Spec, mentions: Mentions, frame: pl.DataFrame) -> Inputs:
     if features is None:
         target = spec.target.column
         # What is computed from an ingredient of the target can give it away as well as the ingredient.
-        tainted = computed_from(_ingredients(target, mentions.made_of), mentions.made_of)
+        sources = _ingredients(target, mentions.made_of)
+        if spec.curve:
+            sources |= {
+                *CURVE_COLUMNS,
+                *(name for name, at in mentions.places.items() if any(p[0] == "curve" for p in at)),
+            }
+        tainted = computed_from(sources, mentions.made_of)
         unfit = {*tainted, spec.data.id, *mentions.for_splitting}
         features = [name for name in frame.columns if name not in unfit]
     steps = spec.normalizations
@@ -122,8 +129,11 @@ def leak_problems(spec: Spec, mentions: Mentions) -> Iterator[Problem]:
     """Needs no table, so these are reported even where the table cannot be made."""
     target = spec.target.column
     leaks = computed_from([target], mentions.made_of)
+    measured = computed_from(CURVE_COLUMNS if spec.curve else (), mentions.made_of)
     for path, name in mentions.read_by_models:
-        if name in leaks:
+        if name in measured:
+            yield Problem(path, f"`{name}` is read off the row's own curve, so it can be no feature.")
+        elif name in leaks:
             what = "is the target" if name == target else f"is computed from the target `{target}`"
             yield Problem(path, f"`{name}` {what}, so a model that reads it would be given the answer.")
 
@@ -170,6 +180,10 @@ def _value_problems(
                 f"`{name}` has {count:,} categories, and a feature may have {MOST_CATEGORIES:,}. "
                 "Leave it out, or derive a coarser column.",
             )
+    for name in inputs.select.get("against", ()):
+        if not values_of(frame, name).dtype.is_numeric():
+            path = model.path("features", "select") if model.entry.features else ("features", "select")
+            yield Problem((*path, "against"), f"`{name}` holds no numbers to score features against.")
     if model.entry.features:
         for at, name in enumerate(model.entry.features.categorical):
             if name not in inputs.features:

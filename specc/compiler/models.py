@@ -30,18 +30,27 @@ def preparation(inputs: Inputs, imports: Imports) -> dict[str, Any]:
     }
 
 
-def untuned(
-    model: Model, task: Task, study: Inputs, parameters: list[str], seed: int, imports: Imports
+def _estimator(
+    model: Model, task: Task, parameters: Mapping[str, list[str]], seed: int, imports: Imports
 ) -> Call:
     kind = kind_named(model.kind).serving(task)
-    path = str(kind.path(task))
+    params: dict[str, Any] = {
+        name: imports.code(text) for name, text in kind.written.items() if name not in model.params
+    }
+    params |= model.params
+    if "random_state" in parameters.get(model.kind, ()):
+        params.setdefault("random_state", seed)
+    return Call(imports.name(str(kind.path(task))), (), params)
+
+
+def untuned(
+    model: Model, task: Task, study: Inputs, parameters: Mapping[str, list[str]], seed: int, imports: Imports
+) -> Call:
     if model.formula:
         constants = {"constants": model.constants} if model.constants else {}
-        return imports.call(path, model.formula, **constants)
-    params = {name: imports.code(text) for name, text in kind.written.items() if name not in model.params}
-    params |= model.params
-    if "random_state" in parameters:
-        params.setdefault("random_state", seed)  # type: ignore[arg-type]
+        return imports.call(str(kind_named(model.kind).regressor), model.formula, **constants)
+    estimator = _estimator(model, task, parameters, seed, imports)
+    params = dict(estimator.keywords)
     inputs = model_inputs(study, model, seed)
     changed = [key for key, value in vars(inputs).items() if value != getattr(study, key)]
     # Only what is written may be imported.
@@ -49,14 +58,19 @@ def untuned(
     own = {key: keywords[key] for key in changed}
     if task == "classification":
         own.pop("normalize_target", None)
-    if "class_weight" in params and "class_weight" not in parameters:
+    if "class_weight" in params and "class_weight" not in parameters[model.kind]:
         own["class_weight"] = params.pop("class_weight")
-    return imports.call("study.prepared", Call(imports.name(path), (), params), **own)
+    if model.basis and model.basis.peak:
+        peak = _estimator(Model(kind=model.basis.peak), "regression", parameters, seed, imports)
+        own["basis"] = imports.call(_OURS + "Peak", peak)
+    elif model.basis:
+        own["basis"] = imports.call(_OURS + "Components", model.basis.components)
+    return imports.call("study.prepared", Call(estimator.function, (), params), **own)
 
 
 def tuned(model: Model, task: Task, base: Call | Code, imports: Imports) -> Call | Code:
     if model.search is None:
-        return base
+        return base if model.validated else imports.call(_OURS + "Unvalidated", base)
     stages = [_default_stage(model, task)] if model.search == "default" else model.search
     written = [_stage(stage, imports) for stage in stages]
     return imports.call(_OURS + "Search", base, written, Code(imports.name("study.validation")))

@@ -1,6 +1,7 @@
 """Rendering the Python modules of a generated folder."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -12,10 +13,10 @@ from specc.compiler import models
 from specc.compiler.analyses import analysis_calls
 from specc.compiler.classes import Classes
 from specc.compiler.entries import Placed, combiners_of, models_of
-from specc.compiler.inputs import Inputs
+from specc.compiler.inputs import Inputs, model_inputs
 from specc.compiler.python import Call, Code, Imports, in_docstring, written
 from specc.compiler.target import Aim
-from specc.data.source import Column, Source
+from specc.data.source import Curve, Source
 from specc.spec.entries import Model
 from specc.spec.split import TestColumn, TestFolds, TestPerClass, TestWhere
 from specc.spec.study import Spec
@@ -43,6 +44,7 @@ class Modules:
     origin: str
     """The spec's path, as docstrings give it."""
     source: Source
+    curve: Curve | None
     aim: Aim
     inputs: Inputs
     classes: Classes
@@ -66,14 +68,7 @@ class Modules:
     def _study(self) -> str:
         spec, split, imports = self.spec, self.spec.split, Imports()
         metrics = spec.metrics or list(DEFAULT_METRICS[self.aim.task])
-        source = _changed(self.source)
-        if "columns" in source:
-            source["columns"] = {
-                name: imports.call(_STUDY + "Column", **_changed(column))
-                if isinstance(column, Column)
-                else column
-                for name, column in self.source.columns.items()
-            }
+        selections = [model_inputs(self.inputs, model.entry, spec.seed).select for model in models_of(spec)]
         preparation = {key: value for key, value in models.preparation(self.inputs, imports).items() if value}
         ordering = {key: value for key in ("stratify", "order") if (value := getattr(split, key))}
         kind: dict[str, Any] = {}
@@ -82,17 +77,23 @@ class Modules:
             del preparation["normalize_target"]
             if not split.order:
                 ordering.setdefault("stratify", "stratify" not in split.model_fields_set)
+        elif self.aim.task == "curve":
+            kind = {"task": "curve"}
         if split.stratify == spec.target.column:
             ordering["stratify"] = True
         about = {"description": spec.description.strip()} if spec.description else {}
         group = {} if split.group is None else {"group": split.group}
         optional = {
             "categorical": self.inputs.categorical,
+            "responses": list(
+                dict.fromkeys(name for select in selections for name in select.get("against", ()))
+            ),
             "slices": spec.slices,
             "analyses": analysis_calls(spec, imports),
         }
         values = {
-            "source": imports.call(_STUDY + "Source", **source),
+            "source": _stated(self.source, imports),
+            "curve": self.curve and _stated(self.curve, imports),
             "classes": self.aim.classes,
             "features": self.inputs.features,
             "prepared": imports.call(
@@ -113,6 +114,7 @@ class Modules:
                 name=spec.study,
                 **about,
                 source=Code("source"),
+                **({"curve": Code("curve")} if self.curve else {}),
                 target=spec.target.column,
                 **kind,
                 features=Code("features"),
@@ -133,7 +135,7 @@ class Modules:
                 of = _references(members(self.spec, placed.entry), homes, imports)
                 made[placed.name] = models.combined(placed.entry, of, self.inputs, imports)
                 continue
-            parameters = self.classes.parameters.get(placed.name, [])
+            parameters = self.classes.parameters
             base = models.untuned(
                 placed.entry, self.aim.task, self.inputs, parameters, self.spec.seed, imports
             )
@@ -180,9 +182,18 @@ def _references(names: list[str], homes: dict[str, tuple[str, str]], imports: Im
     return references
 
 
-def _changed(value: Any) -> dict[str, Any]:
-    """A dataclass's fields that are set. All their defaults are empty."""
-    return {field.name: item for field in fields(value) if (item := getattr(value, field.name))}
+def _stated(value: Any, imports: Imports) -> Any:
+    """A description of data as the call that makes it, with the fields that are set."""
+    if isinstance(value, Mapping):
+        return {key: _stated(item, imports) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_stated(item, imports) for item in value]
+    if not is_dataclass(value):
+        return value
+    given = {field.name: getattr(value, field.name) for field in fields(value)}
+    unset = [field.name for field in fields(value) if given[field.name] in (field.default, [], {})]
+    keywords = {name: _stated(item, imports) for name, item in given.items() if name not in unset}
+    return imports.call(_STUDY + type(value).__name__, **keywords)
 
 
 def _test(test: float | TestFolds | TestWhere | TestColumn | TestPerClass, imports: Imports) -> Call:

@@ -27,10 +27,14 @@ class Aim:
 
 
 def stated_task(spec: Spec) -> Task | None:
+    if spec.curve and spec.target.column == "curve":
+        return "curve"
     return "classification" if spec.target.classes else spec.target.task
 
 
 def aim_of(spec: Spec, frame: pl.DataFrame) -> Aim:
+    if stated_task(spec) == "curve":
+        return Aim("curve", [])
     column = values_of(frame, spec.target.column)
     task = stated_task(spec) or (
         "classification" if column.dtype in (pl.String, pl.Boolean) else "regression"
@@ -45,6 +49,17 @@ def aim_of(spec: Spec, frame: pl.DataFrame) -> Aim:
 
 
 def target_problems(spec: Spec, frame: pl.DataFrame, aim: Aim) -> Iterator[Problem]:
+    if aim.task == "curve":
+        if (
+            not spec.curve
+            or spec.target.column != "curve"
+            or spec.target.task not in (None, "curve")
+            or spec.target.classes
+        ):
+            yield Problem(
+                ("target",), "To predict curves, write a `curve` section and `target: curve` alone."
+            )
+        return
     name, column = spec.target.column, values_of(frame, spec.target.column)
     if aim.task == "regression" and not column.dtype.is_numeric():
         yield Problem(("target",), f"The target `{name}` must hold numbers, for regression.")
@@ -76,11 +91,21 @@ def task_problems(spec: Spec, task: Task) -> Iterator[Problem]:
             yield Problem(
                 ("metrics", at), f"`{metric}` is no metric for {task}. {suggestion('', METRICS[task])}"
             )
+    unvalidated = {model.name for model in models_of(spec) if not model.entry.validated}
+    for model in models_of(spec):
+        if model.entry.basis and task != "curve":
+            yield Problem(model.path("basis"), "`basis` has no effect unless the target is a curve.")
     combiners = {combiner.name for combiner in combiners_of(spec)}
     for combiner in combiners_of(spec):
         entry = combiner.entry
         if task not in COMBINERS[entry.kind].tasks:
             yield Problem(combiner.path("kind"), f"`{entry.kind}` does not serve {task}.")
+        elif skipped := unvalidated.intersection(members(spec, entry)):
+            yield Problem(
+                combiner.path("of"), f"`{min(skipped)}` has `validate: false`, and members are validated."
+            )
+        elif task == "curve" and entry.passthrough:
+            yield Problem(combiner.path("passthrough"), "A stack of curves weighs its members alone.")
         elif entry.kind == "per_class" and (nested := combiners.intersection(members(spec, entry))):
             yield Problem(
                 combiner.path("of"), f"`per_class` takes single models, and `{min(nested)}` is a combiner."

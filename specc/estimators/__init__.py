@@ -9,6 +9,10 @@ from specc.lazy import exported
 
 _HOMES = {
     "Average": "specc.estimators.average",
+    "Components": "specc.estimators.basis",
+    "Peak": "specc.estimators.basis",
+    "Unvalidated": "specc.estimators.unvalidated",
+    "Vaegan": "specc.estimators.vaegan.model",
     "Formula": "specc.estimators.formula",
     "GaussianProcess": "specc.estimators.gaussian_process",
     "GaussianProcessClasses": "specc.estimators.gaussian_process",

@@ -17,6 +17,8 @@ class Combiner(Composite):
                 trained[name] = train(member, rows, self.validation)
             except FitError as error:
                 raise FitError(f"in its member `{name}`, {error}") from error
+            if not trained[name].held_out:
+                raise FitError(f"its member `{name}` is not validated")
         self.members_ = {name: member.model for name, member in trained.items()}
         return trained
 

@@ -1,11 +1,13 @@
 """The linear model on top of a stack."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import ElasticNetCV, LassoCV, LinearRegression, Ridge
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags
 
 from specc.scoring.validation import Validation
 
@@ -24,6 +26,10 @@ class MetaModel(RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        self.shape_ = y.shape[1:]
+        if y.ndim == 2:
+            groups = np.repeat(np.arange(len(y)) if groups is None else groups, y.shape[1])
+        X, y = self._by_point(X), y.ravel()
         scaler = StandardScaler().fit(X)
         spread = y.std() or 1.0
         inputs, target = scaler.transform(X), (y - y.mean()) / spread
@@ -34,7 +40,17 @@ class MetaModel(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return X @ self.coef_ + self.intercept_
+        return (self._by_point(X) @ self.coef_ + self.intercept_).reshape(len(X), *self.shape_)
+
+    def _by_point(self, X: np.ndarray) -> np.ndarray:
+        """A member has one weight for all points of a curve, so each point becomes a row."""
+        points = math.prod(self.shape_)
+        return X.reshape(len(X), -1, points).transpose(0, 2, 1).reshape(len(X) * points, -1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     def weights(self, width: int) -> tuple[list[float], list[Any]]:
         """The members' weights, and those of X's columns from `width` on."""

@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from specc.estimators import classifying
+from specc.estimators.basis import Components, Peak
 from specc.estimators.batching import Batched, Lesson
 from specc.estimators.encoding import Encoder
 from specc.estimators.inner_splits import fit_in_groups, splits_inside
@@ -41,6 +43,7 @@ class Prepared(Model):
         features: Sequence[str] | None = None,
         categorical: Sequence[str] = (),
         select: Select | None = None,
+        basis: Components | Peak | None = None,
         normalize_features: Names = "standard",
         normalize_target: Names = "standard",
         normalize_columns: Mapping[str, Names] | None = None,
@@ -51,6 +54,7 @@ class Prepared(Model):
         self.features = features
         self.categorical = categorical
         self.select = select
+        self.basis = basis
         self.normalize_features = normalize_features
         self.normalize_target = normalize_target
         self.normalize_columns = normalize_columns
@@ -81,7 +85,7 @@ class Prepared(Model):
         check_is_fitted(self, "estimator_")
         inputs, fitted = self.preparation_.inputs(X), self.estimator_
         if self.classes_ is None:
-            return self.preparation_.in_units(fitted.predict(inputs))
+            return self.preparation_.in_units(fitted.predict(inputs), inputs)
         if hasattr(fitted, "predict_proba"):
             # Where there is a shortcut, the label is known to be the likeliest class.
             predicted = None if self._shortcut(0) else fitted.predict(inputs)
@@ -90,6 +94,12 @@ class Prepared(Model):
         return classifying.class_outputs(
             self.classes_, fitted.predict(inputs), None, margins, self.calibration_
         )
+
+    def draws(self, X: Any, count: int = 50) -> np.ndarray:
+        """From a generative model: `count` curves for each row, in the target's units."""
+        inputs = self.preparation_.inputs(X)
+        drawn = self.estimator_.draws(inputs, count)
+        return np.array([self.preparation_.in_units(curves, inputs).predicted for curves in drawn])
 
     def reads(self) -> Sequence[str] | None:
         return self.features
@@ -105,8 +115,10 @@ class Prepared(Model):
             family = fingerprint([type(inner), shortcut.family(inner), self._steps()])
         rounds = getattr(inner, "n_estimators", 1) or 100
         return Traits(
-            self.features,
-            groups=bool(self.select) or self.calibrates or (not shortcut and splits_inside(inner)),
+            self.features and [*self.features, *(self.select.against if self.select else ())],
+            groups=bool(self.select or self.basis)
+            or self.calibrates
+            or (not shortcut and splits_inside(inner)),
             seconds_per_cell=getattr(inner, "seconds_per_cell", lambda: 2e-7 * (rounds + 5))(),
             family=family,
             batch=inner.batch if isinstance(inner, Batched) else None,
@@ -119,12 +131,19 @@ class Prepared(Model):
             return _fit_batch(fits)
         ready = first._ready(rows)
         steps, shortcut = ready.preparation, first._shortcut(len(rows))
-        if not held or not shortcut or first.calibrates or _one_class(ready):
+        if (
+            not held
+            or not shortcut
+            or first.calibrates
+            or _one_class(ready)
+            or _one_by_one(first.estimator, ready)
+        ):
             return [fit.outcome(copy.copy(fit.estimator)._fit(ready, rows)) for fit in fits]
         estimators = [classifying.for_classes(fit.estimator.estimator, steps.classes) for fit in fits]
-        results = shortcut.held_outputs(estimators, ready.X, ready.y, steps.inputs(held.X))
+        inputs = steps.inputs(held.X)
+        results = shortcut.held_outputs(estimators, ready.X, ready.y, inputs)
         if steps.classes is None:
-            return [Outcome(steps.in_units(values)) for values in results]
+            return [Outcome(steps.in_units(values, inputs)) for values in results]
         arguments = [(one[0], None, one[1]) if isinstance(one, tuple) else (None, one) for one in results]
         return [Outcome(classifying.class_outputs(steps.classes, *given)) for given in arguments]
 
@@ -132,7 +151,7 @@ class Prepared(Model):
         return shortcut_for(self.estimator, rows) if self.class_weight is None else None
 
     def _steps(self) -> dict[str, Any]:
-        names = ("features", "categorical", "select", "normalize_features", "normalize_target")
+        names = ("features", "categorical", "select", "basis", "normalize_features", "normalize_target")
         return {name: getattr(self, name) for name in (*names, "normalize_columns", "classifies")}
 
     def _ready(self, rows: Rows) -> Ready:
@@ -149,6 +168,11 @@ class Prepared(Model):
 
         def fitted_on(at: np.ndarray) -> Any:
             # Indexing copies, which matters: other candidates share these arrays.
+            if _one_by_one(estimator, ready):
+                own_groups = None if groups is None else groups[at]
+                return _EachOutput(
+                    [fit_in_groups(estimator, ready.X[at], y, own_groups, None) for y in ready.y[at].T]
+                )
             if shortcut := self._shortcut(len(at)):
                 return shortcut.fitted(estimator, ready.X[at], ready.y[at])
             own = (None if values is None else values[at] for values in (groups, weights))
@@ -166,8 +190,24 @@ class Prepared(Model):
     def _holding(self, preparation: Preparation, fitted: Any) -> Self:
         self.preparation_: Preparation = preparation
         self.estimator_, self.calibration_ = fitted, None
-        self.history_ = fitted.history_ if isinstance(fitted, Batched) else {}  # type: ignore[attr-defined]
+        self.history_ = (
+            getattr(fitted, "history_", {}) if type(fitted).__module__.startswith("specc.") else {}
+        )
         return self
+
+
+class _EachOutput:
+    """A model for each point of a curve, or each of its components."""
+
+    def __init__(self, models: Sequence[Any]) -> None:
+        self.models = models
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return np.column_stack([model.predict(X) for model in self.models])
+
+
+def _one_by_one(estimator: Any, ready: Ready) -> bool:
+    return ready.y.ndim == 2 and not get_tags(estimator).target_tags.multi_output
 
 
 def _one_class(ready: Ready) -> bool:
@@ -182,7 +222,7 @@ def _fit_batch(fits: Sequence[Fit]) -> list[Outcome | Failure]:
         watched = (None, None)
         if fit.held and fit.held.y is not None:
             watched = steps.inputs(fit.held.X), steps.targets(fit.held.y)
-        lessons.append(Lesson(ready.X, ready.y, fit.rows.groups, *watched, steps.target.inverse_transform))
+        lessons.append(Lesson(ready.X, ready.y, fit.rows.groups, *watched, steps.unscaled))
         unfitted.append(classifying.for_classes(fit.estimator.estimator, steps.classes))
 
     def outcome(fit: Fit, ready: Ready, network: Any) -> Outcome | Failure:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
+from specc.columns import numbers, values_of
+from specc.estimators.basis import Components, FittedBasis, Peak
 from specc.estimators.encoding import Encoder, as_frame
 from specc.estimators.normalizing import Names, Normalizer
 from specc.estimators.selection import Select
@@ -21,9 +23,11 @@ class Preparation:
 
     encoder: Encoder
     target: Normalizer
+    """One scale serves all points of a curve, so that its errors weigh as the metrics weigh them."""
     classes: Any
     """The training rows' labels, sorted; None for a regressor."""
     feature_scores: Mapping[str, float]
+    basis: FittedBasis | None = None
 
     def inputs(self, X: Any) -> np.ndarray:
         return self.encoder.transform(as_frame(X))
@@ -34,11 +38,15 @@ class Preparation:
             codes = np.searchsorted(self.classes, y)
             return np.where(self.classes.take(codes, mode="clip") == y, codes, -1)
         y = np.asarray(y, dtype=np.float64)
-        return self.target.transform(y.reshape(len(y), -1)).reshape(y.shape)
+        y = self.basis.reduced(y) if self.basis else y
+        return self.target.transform(y.reshape(-1, 1)).reshape(y.shape)
 
-    def in_units(self, predicted: Any) -> Outputs:
-        values = checked_outputs(predicted).predicted
-        values = self.target.inverse_transform(values.reshape(len(values), -1))
+    def unscaled(self, values: np.ndarray) -> np.ndarray:
+        return self.target.inverse_transform(values.reshape(-1, 1)).reshape(values.shape)
+
+    def in_units(self, predicted: Any, inputs: np.ndarray) -> Outputs:
+        values = self.unscaled(checked_outputs(predicted).predicted).reshape(len(inputs), -1)
+        values = self.basis.restored(values, inputs) if self.basis else values
         return checked_outputs(values[:, 0] if values.shape[1] == 1 else values)
 
 
@@ -58,27 +66,41 @@ def prepare(
     features: Sequence[str] | None,
     categorical: Sequence[str],
     select: Select | None,
+    basis: Components | Peak | None,
     normalize_features: Names,
     normalize_target: Names,
     normalize_columns: Mapping[str, Names] | None,
 ) -> Ready:
     X = as_frame(rows.X)
+    against = select.against if select else ()
 
     def encoder_of(names: Sequence[str]) -> Encoder:
         return Encoder(names, categorical, normalize_features, normalize_columns or {}).fit(X)
 
     with config_context(skip_parameter_validation=True):
-        encoder = encoder_of(X.columns if features is None else features)
+        encoder = encoder_of(
+            [name for name in X.columns if name not in against] if features is None else features
+        )
         classes = np.unique(rows.y) if classifies else None
         y = np.asarray(rows.y[:, None] == classes if classifies else rows.y, dtype=np.float64).reshape(
             len(X), -1
         )
-        target = Normalizer(() if classifies else normalize_target).fit(y)
         scores: dict[str, float] = {}
         if select:
-            chosen, scores = select.choose(
-                encoder.transform(X), encoder.owners, target.transform(y), rows.groups
-            )
+            if select.against:
+                responses = np.column_stack([numbers(values_of(X, name)) for name in select.against])
+            elif classifies:
+                responses = y
+            else:
+                # Neighbouring points of a curve say the same, so a few stand for all.
+                responses = y[:, :: -max(1, y.shape[1] // 8)]
+                responses = Normalizer(normalize_target).fit(responses).transform(responses)
+            chosen, scores = select.choose(encoder.transform(X), encoder.owners, responses, rows.groups)
             encoder = encoder_of(chosen)
-        preparation = Preparation(encoder, target, classes, scores)
-        return Ready(preparation, preparation.inputs(X), preparation.targets(rows.y))
+        inputs = encoder.transform(X)
+        fitted = basis.fit(inputs, y, rows.groups) if basis else None
+        target = Normalizer(() if classifies else normalize_target).fit(
+            (fitted.reduced(y) if fitted else y).reshape(-1, 1)
+        )
+        preparation = Preparation(encoder, target, classes, scores, fitted)
+        return Ready(preparation, inputs, preparation.targets(rows.y))

@@ -21,6 +21,8 @@ class Select:
     method: str
     top: int | None = None
     below: float | None = None
+    against: Sequence[str] = ()
+    """Columns to score against, in place of the target. They are read while fitting only."""
     seed: int = 0
 
     def choose(

@@ -49,7 +49,7 @@ class Stack(Combiner):
         if self.meta not in META_MODELS:
             raise ValueError(f"`{self.meta}` is no meta-model. {suggestion(self.meta, META_MODELS)}")
         trained = self.train_members(rows)
-        self.columns_ = np.unique(rows.y) if self.classifies else np.zeros(1)
+        self.columns_ = np.unique(rows.y) if self.classifies else np.arange(rows.y[0].size)
         positions, lessons = self._lessons(rows, trained)
         folds = folds_of(rows, self.validation)
         fits = []
@@ -83,7 +83,7 @@ class Stack(Combiner):
         fitted = self.meta_.estimator_
         if not hasattr(fitted, "weights"):  # It had one class to learn from.
             return super().details()
-        width = len(self.members) * len(self.columns_)
+        width = len(self.members) * (len(self.columns_) if self.classifies else 1)
         weights, others = fitted.weights(width)
         return super().details() | {
             "weights": dict(zip(self.members, weights, strict=True)),
@@ -116,7 +116,8 @@ class Stack(Combiner):
 
     def _inputs(self, rows: Rows, outputs: Sequence[Outputs]) -> pl.DataFrame:
         values = [
-            one.over(self.columns_).scores if self.classifies else one.predicted[:, None] for one in outputs
+            one.over(self.columns_).scores if self.classifies else one.predicted.reshape(len(rows), -1)
+            for one in outputs
         ]
         columns = [
             pl.Series(f"(member's output {at})", column) for at, column in enumerate(np.hstack(values).T)

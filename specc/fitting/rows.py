@@ -23,7 +23,7 @@ class Rows:
 
     def __init__(self, X: Any, y: Any = None, groups: Any = None, index: np.ndarray | None = None) -> None:
         self._X = X if hasattr(X, "shape") else np.asarray(X)
-        self._y = None if y is None else np.asarray(y)
+        self._y = None if y is None else np.asanyarray(y)
         self._groups = None if groups is None else np.asarray(groups)
         self._index = index
         self._made: dict[Hashable, Future[Any]] = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from specc.catalogue.metrics import METRICS
 from specc.catalogue.tasks import Task
 from specc.errors import suggestion
-from specc.scoring import classification, regression
+from specc.scoring import classification, curve, regression
 from specc.scoring.outputs import Outputs
 
 
@@ -24,8 +25,14 @@ class Scored(NamedTuple):
 
     @staticmethod
     def pooled(parts: Sequence["Scored"]) -> "Scored":
-        actual = np.concatenate([part.actual for part in parts])
+        masked = np.ma.isMaskedArray(parts[0].actual)
+        actual = (np.ma.concatenate if masked else np.concatenate)([part.actual for part in parts])
         return Scored(actual, Outputs.pooled([part.outputs for part in parts]))
+
+
+def _numeric(rows: Scored) -> ModuleType:
+    """Numbers and curves share the names of some metrics."""
+    return curve if rows.actual.ndim == 2 else regression
 
 
 @dataclass(frozen=True)
@@ -43,8 +50,8 @@ class Scorer:
         with np.errstate(all="ignore"):
             if (by_row := self.by_row(rows)) is not None:
                 value = by_row.mean()
-            elif self.task == "regression":
-                value = regression.OVERALL[self.metric](rows.actual, rows.outputs.predicted)
+            elif self.task != "classification":
+                value = _numeric(rows).OVERALL[self.metric](rows.actual, rows.outputs.predicted)
             elif self.metric in classification.BY_CLASS:
                 tally = classification.Tally(*rows)
                 value = classification.BY_CLASS[self.metric](tally)[tally.present].mean()
@@ -57,8 +64,8 @@ class Scorer:
         if (rows.outputs.classes is None) == (self.task == "classification"):
             raise ValueError(f"`{self.metric}` is a metric for {self.task}, which this model does not do.")
         with np.errstate(all="ignore"):
-            if self.task == "regression" and self.metric in regression.BY_ROW:
-                return regression.BY_ROW[self.metric](rows.actual, rows.outputs.predicted)
+            if self.task != "classification" and self.metric in _numeric(rows).BY_ROW:
+                return _numeric(rows).BY_ROW[self.metric](rows.actual, rows.outputs.predicted)
             if self.task == "classification" and self.metric in classification.BY_ROW:
                 return classification.BY_ROW[self.metric](classification.Tally(*rows))
         return None

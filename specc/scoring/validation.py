@@ -30,9 +30,8 @@ class Validation:
 
     @property
     def scorer(self) -> Scorer:
-        return Scorer(
-            "classification" if self.metric in METRICS["classification"] else "regression", self.metric
-        )
+        tasks = (task for task, metrics in METRICS.items() if self.metric in metrics)
+        return Scorer(next(tasks, "regression"), self.metric)
 
     def reads(self) -> list[str]:
         return [column for column in (self.stratify, self.order) if isinstance(column, str)]

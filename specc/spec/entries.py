@@ -1,12 +1,15 @@
 """One model or combiner, as a spec lists it."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from specc.catalogue.combiners import CLASS_SCORES, COMBINERS, META_MODELS, RULES
 from specc.catalogue.kinds import KINDS
+from specc.errors import suggestion
 from specc.spec.inputs import FEATURES_OR_LIST, NORMALIZATIONS_OR_STEPS, Features, Normalizations
+from specc.spec.problems import Problem
 from specc.spec.search import Search
 from specc.spec.section import Section, Text, Value, by_shape, named, none_as_null, refusal
 
@@ -31,6 +34,25 @@ Vary = dict[Text, Annotated[list[Any] | dict[str, Any], by_shape(_choices)]]
 _VARY = "Values of this entry's keys or parameters to report side by side, one variant per combination."
 
 
+class Basis(Section):
+    """What a model learns in place of a curve's points."""
+
+    components: int | None = Field(default=None, ge=1, description="This many principal components.")
+    peak: Text | None = Field(
+        default=None, description="The curve's shape, while a model of this kind learns the log of its peak."
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        scalar = [name for name, kind in KINDS.items() if kind.path("regression") and kind.path("curve")]
+        if (self.components is None) == (self.peak is None):
+            yield Problem((), "A basis is either `components` or `peak`.")
+        elif self.peak and self.peak not in scalar:
+            yield Problem(
+                ("peak",),
+                f"`{self.peak}` is no kind that can predict a peak. {suggestion(self.peak, scalar)}",
+            )
+
+
 class Model(Section):
     """A single model."""
 
@@ -46,6 +68,14 @@ class Model(Section):
     )
     untuned: bool = Field(
         default=False, description="Also report the model without its search, as `name[untuned]`."
+    )
+    validated: bool = Field(
+        default=True,
+        alias="validate",
+        description="False skips the validation fits. The model then has no rank.",
+    )
+    basis: Annotated[Basis | None, BeforeValidator(none_as_null)] = Field(
+        default=None, description="For a curve: what to learn in place of its points."
     )
     features: Annotated[Features | None, FEATURES_OR_LIST] = Field(
         default=None, description="This model's own features."

@@ -56,7 +56,13 @@ class Select(Section):
         default=None, gt=1, description="For `vif`: the worst feature is dropped until all are below this."
     )
 
+    against: list[Text] = Field(
+        default=[], description="Number columns to score against. Default: the target."
+    )
+
     def problems(self) -> Iterator[Problem]:
+        if self.against and self.method == "vif":
+            yield Problem(("against",), "`against` has no effect on the method `vif`.")
         needed, unused = ("below", "top") if self.method == "vif" else ("top", "below")
         if getattr(self, needed) is None:
             yield Problem(("method",), f"The method `{self.method}` needs `{needed}`.")

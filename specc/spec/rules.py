@@ -72,7 +72,7 @@ def _checked(
         problems.append(Problem(("vary", "kind"), "`kind` is both set and varied. Keep one of the two."))
     variant: Variant[Entry]
     for variant in found:
-        own = [*kind_rule(variant.entry.kind, variant.entry.model_fields_set), *rule(variant.entry)]
+        own = [*kind_rule(variant.entry.kind, variant.entry.given()), *rule(variant.entry)]
         problems += [_at_varied_parameter(entry, variant.varied, problem) for problem in own]
         problems += _searched_and_varied(variant.entry, variant.varied)
     return entry, found, problems
@@ -135,6 +135,8 @@ def _model_problems(model: Model) -> Iterator[Problem]:
         yield Problem((), f"The kind `{kind.name}` needs `formula`.")
     if "search" in kind.keys and model.search == "default" and not kind.space:
         yield Problem(("search",), f"`{kind.name}` has no default search. Give a `grid` or `random` one.")
+    if model.search and not model.validated:
+        yield Problem(("validate",), "A search chooses by validation, so it cannot go without.")
     if isinstance(model.search, list):
         yield from _stage_problems(model.search)
     if "untuned" in kind.keys and model.untuned and model.search is None:

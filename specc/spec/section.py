@@ -33,6 +33,15 @@ class Section(BaseModel):
         """The keys as a spec writes them."""
         return [field.alias or name for name, field in cls.model_fields.items()]
 
+    def given(self) -> dict[str, Any]:
+        """The keys that the spec sets, as it writes them, with their values."""
+        fields = type(self).model_fields
+        return {
+            fields[name].alias or name: getattr(self, name)
+            for name in fields
+            if name in self.model_fields_set
+        }
+
     def problems(self) -> Iterator[Problem]:
         """What is wrong between this section's keys, once each is sound by itself."""
         return iter(())

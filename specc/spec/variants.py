@@ -95,7 +95,7 @@ def _label(value: Any) -> str:
 
 def _filled(entry: Entry, values: dict[str, Any]) -> Entry:
     keys = entry.known_keys()
-    given = {key: getattr(entry, key) for key in entry.model_fields_set - {"vary"}}
+    given = {key: value for key, value in entry.given().items() if key != "vary"}
     given |= {key: value for key, value in values.items() if key in keys}
     if isinstance(entry, Model) and isinstance(params := given.get("params", {}), dict):
         params = entry.params | params | {key: value for key, value in values.items() if key not in keys}
@@ -107,7 +107,7 @@ def _filled(entry: Entry, values: dict[str, Any]) -> Entry:
 def _problems(entry: Model | Combiner, choices: dict[str, list[_Choice]]) -> Iterator[Problem]:
     keys = [key for key in entry.known_keys() if key != "vary"]
     # `kind` is always set, if only by default, and varied `params` add to the entry's.
-    fixed = (entry.model_fields_set | set(getattr(entry, "params", ()))) - {"kind", "params"}
+    fixed = (entry.given().keys() | set(getattr(entry, "params", ()))) - {"kind", "params"}
     for key, listed in choices.items():
         if key == "vary" or (key not in keys and isinstance(entry, Combiner)):
             yield Problem(("vary", key), f"`{key}` cannot be varied. {suggestion(key, keys)}")

@@ -34,7 +34,10 @@ def describe(model: Any) -> Description:
     """From the fitted object, not the spec, so that it is true of edited code too."""
     if isinstance(model, Search):
         return describe(model.best_estimator_)
-    inner = model.estimator_ if isinstance(model, Prepared) else model
+    inner = model
+    if isinstance(model, Prepared):
+        # What was fitted may be a stand-in, as for one class alone, or a model for each point of a curve.
+        inner = model.estimator_ if type(model.estimator_) is type(model.estimator) else model.estimator
     module, name = type(inner).__module__, type(inner).__name__
     params = {
         key: value
@@ -46,6 +49,8 @@ def describe(model: Any) -> Description:
         kind = "lasso" if params["l1_ratio"] == 1 else "elastic_net"
     if isinstance(model, Prepared) and model.class_weight is not None:
         params["class_weight"] = model.class_weight
+    if isinstance(model, Prepared) and model.basis:
+        params["basis"] = model.basis
     return Description(
         kind,
         params,

@@ -12,6 +12,7 @@ import polars as pl
 
 from specc.columns import numbers, values_of
 from specc.data.ingest import Table, apply, ingest
+from specc.data.source import CURVE_COLUMNS
 from specc.data.steps import Filter, Predicted, Step, read_sql
 from specc.errors import RunError, UserError, suggestion
 from specc.estimators.training import FitError, Trained, columns_read, outputs_of, train
@@ -32,13 +33,22 @@ class Loaded:
 
 
 def load(study: Study, models: Mapping[str, Any]) -> Loaded:
-    table = ingest(study.source, study.sql, study.base, study.target, partial(_cascade, study))
-    groups = groups_of(table, study.split.group, [study.target, *study.features])
-    used = dict.fromkeys([*study.features, *(columns_read(models.values()) or ()), *study.validation.reads()])
+    table = ingest(study.source, study.sql, study.base, study.target, partial(_cascade, study), study.curve)
+    target = CURVE_COLUMNS if study.task == "curve" else [study.target]
+    groups = groups_of(table, study.split.group, [*target, *study.features])
+    read = columns_read(models.values()) or ()
+    used = dict.fromkeys([*study.features, *read, *study.responses, *study.validation.reads()])
     X = pl.DataFrame([table.frame.get_column(name) for name in used])
-    target = values_of(table.frame, study.target)
-    y = target.cast(pl.String).to_numpy().astype(str) if study.task == "classification" else numbers(target)
-    return Loaded(study, table, groups, Rows(X, y, groups.codes))
+    return Loaded(study, table, groups, Rows(X, _target(study, table), groups.codes))
+
+
+def _target(study: Study, table: Table) -> np.ndarray:
+    if study.task == "curve" and (curves := table.curves):
+        return np.ma.MaskedArray(curves.y, np.arange(len(curves.x)) >= curves.measured[:, None])
+    column = values_of(table.frame, study.target)
+    return (
+        column.cast(pl.String).to_numpy().astype(str) if study.task == "classification" else numbers(column)
+    )
 
 
 def trained_on_all_rows(loaded: Loaded, models: Mapping[str, Any], name: str) -> Trained:

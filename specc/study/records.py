@@ -67,7 +67,26 @@ def _by_part(
     )
 
 
+def curve_points(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
+    if setup.study.task != "curve" or (curves := setup.table.curves) is None:
+        return pl.DataFrame()
+
+    def columns(ids: pl.Series, scored: Scored) -> dict[str, Any]:
+        return {
+            "row_id": ids.gather(np.repeat(np.arange(len(ids)), len(curves.x))),
+            "x": np.tile(curves.x, len(ids)),
+            "actual": np.asarray(scored.actual).ravel(),
+            "predicted": scored.outputs.predicted.ravel(),
+            "extended": np.ma.getmaskarray(scored.actual).ravel(),
+        }
+
+    return _by_part(setup, results, columns)
+
+
 def predictions(setup: Setup, results: Sequence[Result]) -> pl.DataFrame:
+    if setup.study.task == "curve":
+        return pl.DataFrame()
+
     def columns(ids: pl.Series, scored: Scored) -> dict[str, Any]:
         actual, outputs = scored
         if outputs.classes is None:

@@ -31,7 +31,7 @@ class Result:
     description: Description
     seconds: float
     scored: Mapping[str, Sequence[Scored]]
-    """`train` and `test` have one item each, and `validation` one per fold."""
+    """`train` and `test` have one item each, and `validation`, if it is there, one per fold."""
     ranked: bool
     trials: Sequence[Trial] = ()
     warnings: Sequence[str] = ()
@@ -50,7 +50,7 @@ def train_split(setup: Setup, models: Mapping[str, Any], session: Session, part:
     def result(name: str, trained: Trained, ranked: bool) -> Result:
         scored = {
             "train": [Scored(rows.y, outputs_of(trained.model, rows))],
-            "validation": [Scored(y[at], out) for at, out in zip(part.folds, trained.held_out, strict=True)],
+            "validation": [Scored(y[at], out) for at, out in zip(part.folds, trained.held_out, strict=False)],
             "test": [Scored(test.y, outputs_of(trained.model, test))],
         }
         about = describe(trained.model)
@@ -59,8 +59,8 @@ def train_split(setup: Setup, models: Mapping[str, Any], session: Session, part:
             part,
             about,
             trained.seconds,
-            scored,
-            ranked,
+            {name: portions for name, portions in scored.items() if portions},
+            ranked and bool(trained.held_out),
             trained.trials,
             trained.warnings,
             trained.history,

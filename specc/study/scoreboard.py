@@ -48,7 +48,7 @@ def scoreboard(study: Study, results: Sequence[Result]) -> Scoreboard:
         return value
 
     for model, splits in models.items():
-        for part in PARTS:
+        for part in splits[0].scored:
             pooled = [Scored.pooled(result.scored[part]) for result in splits]
             for metric in study.metrics:
                 scorer = Scorer(study.task, metric)
@@ -63,7 +63,7 @@ def scoreboard(study: Study, results: Sequence[Result]) -> Scoreboard:
     ranked = [model for model, splits in models.items() if splits[0].ranked]
     ranks = _ranks(study, {model: overall[model, study.metrics[0], "validation"] for model in ranked})
     board = [
-        (model, metric, *(overall[model, metric, part] for part in PARTS), ranks.get(model))
+        (model, metric, *(overall.get((model, metric, part)) for part in PARTS), ranks.get(model))
         for model in models
         for metric in study.metrics
     ]

@@ -78,9 +78,11 @@ def _folds(study: Study, rows: Rows, positions: np.ndarray, split: int) -> list[
         folds = folds_of(rows, study.validation)
     except ValueError as error:
         raise SettingError(("split", "folds"), f"In the training part of split {split}: {error}") from error
-    actual = np.concatenate([fold.held.y for fold in folds])
+    actual = rows.y[np.concatenate([fold.positions for fold in folds])]
     if np.isnan(study.validation.scorer(Scored(actual, _any_outputs(study, actual)))):
-        cause = "all its values are equal" if (actual == actual[0]).all() else "it is 0 in some rows"
+        cause = (
+            "all its values are equal" if (actual == actual[0]).all() else "it is 0, or flat, in some rows"
+        )
         raise SettingError(
             ("metrics", 0),
             f"`{study.validation.metric}` decides every choice, but it is undefined for `{study.target}`: "
@@ -92,7 +94,7 @@ def _folds(study: Study, rows: Rows, positions: np.ndarray, split: int) -> list[
 def _any_outputs(study: Study, actual: np.ndarray) -> Outputs:
     if study.task == "classification":
         return Outputs(np.zeros(len(actual), dtype=int), actual[:1], np.ones((len(actual), 1)))
-    return Outputs(np.abs(actual) + 1)
+    return Outputs(np.abs(np.asarray(actual)) + 1)
 
 
 def _imputed(X: pl.DataFrame, for_splitting: list[str], study: Study) -> Iterator[Note]:

@@ -94,6 +94,7 @@ def _tables(
         "models": records.models(results),
         "trials": records.trials(results, setup.study.validation.metric),
         "predictions": records.predictions(setup, results),
+        "curve_points": records.curve_points(setup, results),
         "class_scores": records.class_scores(setup, results),
         "history": records.history(results),
         "metrics": board.metrics,

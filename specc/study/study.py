@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from specc.catalogue.tasks import Task
-from specc.data.source import Source
+from specc.data.source import Curve, Source
 from specc.manifest import Manifest
 from specc.scoring.validation import Validation
 from specc.study.splitting import Split
@@ -29,10 +29,13 @@ class Study:
     name: str
     description: str = ""
     source: Source
+    curve: Curve | None = None
     target: str
     task: Task = "regression"
     classes: Sequence[str] = ()
     features: Sequence[str]
+    responses: Sequence[str] = ()
+    """Columns that `select` scores features against. No model predicts from them."""
     split: Split
     validation: Validation
     metrics: Sequence[str]

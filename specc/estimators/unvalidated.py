@@ -1,0 +1,35 @@
+"""A slow model that is fitted once."""
+
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from specc.estimators.training import Composite, Trained, columns_read, outputs_of, succeeded
+from specc.fitting.fit import Fit
+from specc.fitting.rows import Rows
+from specc.fitting.session import fit_many
+from specc.scoring.outputs import Outputs
+
+
+class Unvalidated(Composite):
+    """Skips the validation fits. The model then has no rank, and can be no combiner's member."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    @property
+    def classifies(self) -> bool:
+        return is_classifier(self.estimator)
+
+    def learn(self, rows: Rows) -> Trained:
+        (final,) = succeeded(fit_many([Fit(self.estimator, rows)]))
+        self.model_ = final.model
+        return Trained(
+            final.model, (), self.estimator, (), final.seconds, final.warnings, history=final.history
+        )
+
+    def outputs(self, rows: Rows) -> Outputs:
+        return outputs_of(self.model_, rows)
+
+    def reads(self) -> list[str] | None:
+        return columns_read([self.estimator])
