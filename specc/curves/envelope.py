@@ -65,7 +65,7 @@ def _backbone(x: Floats, y: Floats, *, unbias: bool = True) -> Curve:
     xs, ys = [np.zeros(1)], [np.zeros(1)]
     reach, noise = 0.0, NOISE_Y * np.abs(y).max()
     last = 0
-    for run in _excursions(x):
+    for run in _excursions(x, y):
         previous, last = last, run[-1]
         u, v = _until_collapse(x[run], y[run])
         if u[-1] <= reach * (1 + REPEAT) or (not reach and v.max() <= noise):
@@ -91,12 +91,15 @@ def _fatigued(last_x: float, last_y: float, x: float, y: float) -> bool:
     return x < last_x * (1 + REPEAT / 2) and y < last_y * (1 - REPEAT)
 
 
-def _excursions(x: Floats) -> list[NDArray[np.intp]]:
+def _excursions(x: Floats, y: Floats) -> list[NDArray[np.intp]]:
     """The indices of points that go farther than any before, in runs that unloading separates."""
     farthest = np.maximum.accumulate(np.maximum(x, 0))
     new = np.flatnonzero(x > np.concatenate(([0.0], farthest[:-1])))
     noise = NOISE_X * np.abs(x).max()
-    retreats = np.cumsum(x < farthest - np.maximum(REPEAT * farthest, noise))
+    # A shaking rig also steps back, but neither far nor with much loss of load.
+    load = y[np.maximum.accumulate(np.where(x == farthest, np.arange(len(x)), 0))]
+    least = np.where(y < load / 2, noise, TIP * np.abs(x).max())
+    retreats = np.cumsum(x < farthest - np.maximum(REPEAT * farthest, least))
     runs = np.split(new, np.flatnonzero(np.diff(retreats[new])) + 1)
     return [run for run in runs if len(run) and x[run[-1]] > noise]
 

@@ -57,6 +57,13 @@ def test_softening_is_followed_through_many_small_increments():
     assert v == pytest.approx(strength(u), abs=0.5)
 
 
+def test_a_shaking_rig_does_not_stiffen_the_direction_loaded_second():
+    x, y = loops(cycles(10))
+    at = np.argmax(x < -0.2)
+    x, y = np.insert(x, at + 1, -0.05), np.insert(y, at + 1, y[at])
+    assert landmarks(*envelope(x, y, "negative")).stiffness == pytest.approx(100, rel=0.01)
+
+
 def test_reloading_below_the_last_tip_leaves_no_notch():
     u, v = envelope([0, 1, 2, 1, 2.1, 2.5, 3, 4], [0, 100, 110, 0, 80, 100, 120, 121], "positive")
     assert (u.tolist(), v.tolist()) == ([0, 1, 2, 3, 4], [0, 100, 110, 120, 121])
