@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.interpolate import make_interp_spline
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.preprocessing import QuantileTransformer
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils._param_validation import Interval, InvalidParameterError
+from sklearn.utils._param_validation import Interval, InvalidParameterError, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from specc.estimators.vaegan.layers import NOISE, PIXELS, generate
@@ -25,7 +26,9 @@ class Vaegan(RegressorMixin, BaseEstimator):
     """Generates a row's curve from its standardized inputs and noise.
 
     The first six parameters weigh the terms of the loss. The generator that is kept is the mean over the
-    last `averaging` share of the epochs.
+    last `averaging` share of the epochs. `rank_inputs` replaces each input by its rank among the training rows,
+    which tames skewed inputs but does not extrapolate; "auto" does so unless `paired` is 0, so that
+    `paired=0` has the published inputs as well as the published loss.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -42,6 +45,7 @@ class Vaegan(RegressorMixin, BaseEstimator):
         "encoder_learning_rate": [_RATE],
         "dropout": [Interval(Real, 0, 1, closed="left")],
         "averaging": [Interval(Real, 0, 1, closed="both")],
+        "rank_inputs": ["boolean", StrOptions({"auto"})],
         "random_state": [Interval(Integral, 0, 2**32 - 1, closed="both")],
     }
 
@@ -60,6 +64,7 @@ class Vaegan(RegressorMixin, BaseEstimator):
         encoder_learning_rate: float = 1e-4,
         dropout: float = 0.3,
         averaging: float = 0.1,
+        rank_inputs: bool | str = "auto",
         random_state: int = 0,
     ) -> None:
         self.mismatch = mismatch
@@ -75,6 +80,7 @@ class Vaegan(RegressorMixin, BaseEstimator):
         self.encoder_learning_rate = encoder_learning_rate
         self.dropout = dropout
         self.averaging = averaging
+        self.rank_inputs = rank_inputs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -91,7 +97,11 @@ class Vaegan(RegressorMixin, BaseEstimator):
         folding = _resampling(points, PIXELS)
         # The inverse gives back the corners of a coarse curve, which resampling twice would round.
         self.unfolding_ = np.linalg.pinv(folding) if points < PIXELS else _resampling(PIXELS, points)
-        self.generator_, history = train(self, X, (curves - self.centre_) / (self.scale_ or 1) @ folding)
+        images = (curves - self.centre_) / (self.scale_ or 1) @ folding
+        ranked = self.paired > 0 if self.rank_inputs == "auto" else self.rank_inputs
+        ranks = QuantileTransformer(n_quantiles=min(len(X), 100), subsample=None)
+        self.ranks_ = ranks.set_output(transform="default").fit(X) if ranked else None
+        self.generator_, history = train(self, self._conditions(X), images)
         self.history_ = {("train", term): losses for term, losses in history.items()}
         return self
 
@@ -104,7 +114,7 @@ class Vaegan(RegressorMixin, BaseEstimator):
         check_scalar(count, "count", Integral, min_val=1)
         X = validate_data(self, X, reset=False, dtype=np.float64)
         noise = np.random.default_rng([self.random_state, 1]).standard_normal((count, NOISE), np.float32)
-        images = generate(self.generator_, X.astype(np.float32), noise)
+        images = generate(self.generator_, self._conditions(X), noise)
         curves = (images.swapaxes(0, 1) @ self.unfolding_).swapaxes(0, 1) * self.scale_ + self.centre_
         return curves.reshape(count, len(X), *self.target_shape_)
 
@@ -119,6 +129,10 @@ class Vaegan(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def _conditions(self, X: np.ndarray) -> np.ndarray:
+        """Ranks are standardized, as the encoder's prior expects."""
+        return (X if self.ranks_ is None else (self.ranks_.transform(X) - 0.5) * 12**0.5).astype(np.float32)
 
     def _validate_params(self) -> None:
         super()._validate_params()

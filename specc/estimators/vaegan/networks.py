@@ -1,8 +1,5 @@
 """The passes of the generator, the discriminator and the encoder in torch. Each row of data is a column."""
 
-from functools import cache
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu, leaky_relu_, normalize, softplus
@@ -13,9 +10,8 @@ from specc.estimators.vaegan.layers import (
     LEAK,
     PIXELS,
     UP,
-    Window,
-    patches,
 )
+from specc.estimators.vaegan.products import overlaid, patches_of, product
 
 Tensors = dict[str, Tensor]
 
@@ -26,14 +22,13 @@ LEAST_DEVIATION = 1e-3
 def generate(weights: Tensors, conditions: Tensor, noise: Tensor) -> Tensor:
     """`conditions` may hold several batches side by side, which then share the noise."""
     embedded = _dense(weights, "noise", noise).relu_()
-    shared = torch.addmm(weights["joined_bias"], weights["joined_noise"], embedded)
-    own = weights["joined_condition"] @ _dense(weights, "condition", conditions).relu_()
+    shared = product(weights["joined_noise"], embedded) + weights["joined_bias"]
+    own = product(weights["joined_condition"], _dense(weights, "condition", conditions).relu_())
     image = own.view(len(own), -1, noise.shape[1]) + shared[:, None]
     columns = conditions.shape[1]
     for name, window in UP.items():
-        parts = weights[name] @ image.relu_().view(weights[name].shape[1], -1)
-        image = _Patches.apply(parts.view(-1, columns), window, True).view(window[0], -1)
-        image = image + weights[f"{name}_bias"]
+        parts = product(weights[name], image.relu_().view(weights[name].shape[1], -1))
+        image = overlaid(parts, window, columns) + weights[f"{name}_bias"]
     return image.view(PIXELS, columns).tanh()
 
 
@@ -48,8 +43,8 @@ def discriminate(
     rows = conditions.shape[1] // len(shown)
     of_curve, of_condition = weights["down1"].tensor_split([16], dim=1)
     images = torch.cat([weights["condition"], weights["condition_bias"]], dim=1)
-    effects = of_condition @ _patches(images, (CONDITION_CHANNELS, *DOWN["down1"][1:]))
-    seen = torch.addmm(weights["down1_bias"], of_curve, _patches(curves, DOWN["down1"]))
+    effects = of_condition @ patches_of(images, (CONDITION_CHANNELS, *DOWN["down1"][1:]))
+    seen = torch.addmm(weights["down1_bias"], of_curve, patches_of(curves, DOWN["down1"]))
     batches = seen.view(-1, curves.shape[1]).split(rows, dim=1)
     first = torch.addmm(
         torch.cat([batches[place] for place in shown], dim=1),
@@ -98,38 +93,8 @@ def _descend(weights: Tensors, image: Tensor) -> Tensor:
 
 
 def _convolve(weights: Tensors, name: str, image: Tensor) -> Tensor:
-    return _dense(weights, name, _patches(image, DOWN[name])).view(-1, image.shape[1])
+    return _dense(weights, name, patches_of(image, DOWN[name])).view(-1, image.shape[1])
 
 
 def _dense(weights: Tensors, name: str, values: Tensor) -> Tensor:
-    return torch.addmm(weights[f"{name}_bias"], weights[name], values)
-
-
-def _patches(image: Tensor, window: Window) -> Tensor:
-    channels, _, kernel, _ = window
-    return _Patches.apply(image, window, False).view(channels * kernel**2, -1)
-
-
-class _Patches(torch.autograd.Function):
-    """The product with `patches(window)` or its transpose. Each is the other's gradient."""
-
-    @staticmethod
-    def forward(context: Any, values: Tensor, window: Window, transposed: bool) -> Tensor:
-        context.reverse = window, not transposed
-        return _sum_lines(values, window, transposed)
-
-    @staticmethod
-    def backward(context: Any, slopes: Tensor) -> tuple[Tensor, None, None]:
-        return _sum_lines(slopes, *context.reverse), None, None
-
-
-def _sum_lines(values: Tensor, window: Window, transposed: bool) -> Tensor:
-    lines, starts = _bags(window, transposed, values.device)
-    return torch.embedding_bag(values.detach().contiguous(), lines, starts, include_last_offset=True)[0]
-
-
-@cache
-def _bags(window: Window, transposed: bool, device: torch.device) -> tuple[Tensor, Tensor]:
-    matrix = patches(window).T.tocsr() if transposed else patches(window)
-    lines, starts = (torch.tensor(each, device=device).int() for each in (matrix.indices, matrix.indptr))
-    return lines, starts
+    return product(weights[name], values) + weights[f"{name}_bias"]
