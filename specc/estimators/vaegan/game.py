@@ -64,7 +64,7 @@ class Game:
         mean, deviation = networks.encode(encoder, networks.features(encoder, curves))
         estimates = mean + deviation * jitter
         asked = torch.cat([conditions, estimates], dim=1) if model.reconstruction else conditions
-        fakes, *rebuilt = networks.generate(self.generator.weights, asked, noise).split(rows, dim=1)
+        fakes, *rebuilt = networks.generate(self.generator.weights, asked, noise)
         both, claims = torch.cat([curves, fakes], dim=1), torch.cat([estimates, conditions], dim=1)
 
         terms = {}

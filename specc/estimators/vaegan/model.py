@@ -57,13 +57,13 @@ class Vaegan(RegressorMixin, BaseEstimator):
         reconstruction: float = 0.1,
         kl: float = 0.01,
         information: float = 0.1,
-        epochs: int = 250,
+        epochs: int = 120,
         batch_size: int = 32,
         learning_rate: float = 2e-4,
         discriminator_learning_rate: float = 2e-4,
         encoder_learning_rate: float = 1e-4,
         dropout: float = 0.3,
-        averaging: float = 0.1,
+        averaging: float = 0.25,
         rank_inputs: bool | str = "auto",
         random_state: int = 0,
     ) -> None:
@@ -120,7 +120,7 @@ class Vaegan(RegressorMixin, BaseEstimator):
 
     def seconds_per_cell(self) -> float:
         """Rough, for a table of ten columns."""
-        return self.epochs * (4e-3 / self.batch_size + 2.5e-4) / 10
+        return self.epochs * (5e-3 / self.batch_size + 3e-4) / 10
 
     def details(self) -> dict[str, Any]:
         return {"weights": sum(each.size for each in self.generator_.values()), "epochs": self.epochs}

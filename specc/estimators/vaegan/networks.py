@@ -19,17 +19,14 @@ LEAST_DEVIATION = 1e-3
 """Keeps the logarithm of a deviation, and a division by it, finite."""
 
 
-def generate(weights: Tensors, conditions: Tensor, noise: Tensor) -> Tensor:
-    """`conditions` may hold several batches side by side, which then share the noise."""
-    embedded = _dense(weights, "noise", noise).relu_()
-    shared = product(weights["joined_noise"], embedded) + weights["joined_bias"]
+def generate(weights: Tensors, conditions: Tensor, noise: Tensor) -> list[Tensor]:
+    """Curves for each batch of `conditions`. The batches lie side by side, and share the noise."""
+    shared = (
+        product(weights["joined_noise"], _dense(weights, "noise", noise).relu_()) + weights["joined_bias"]
+    )
     own = product(weights["joined_condition"], _dense(weights, "condition", conditions).relu_())
-    image = own.view(len(own), -1, noise.shape[1]) + shared[:, None]
-    columns = conditions.shape[1]
-    for name, window in UP.items():
-        parts = product(weights[name], image.relu_().view(weights[name].shape[1], -1))
-        image = overlaid(parts, window, columns) + weights[f"{name}_bias"]
-    return image.view(PIXELS, columns).tanh()
+    # From here on, two batches at once would outgrow the cache.
+    return [_ascend(weights, shared + batch) for batch in own.split(noise.shape[1], dim=1)]
 
 
 def discriminate(
@@ -84,6 +81,14 @@ def _gaussian(weights: Tensors, hidden: tuple[str, ...], last: str, values: Tens
         values = leaky_relu_(_dense(weights, name, values), LEAK)
     mean, spread = _dense(weights, last, values).chunk(2)
     return mean, softplus(spread) + LEAST_DEVIATION
+
+
+def _ascend(weights: Tensors, image: Tensor) -> Tensor:
+    rows = image.shape[1]
+    for name, window in UP.items():
+        parts = product(weights[name], image.relu_().view(weights[name].shape[1], -1))
+        image = overlaid(parts, window, rows) + weights[f"{name}_bias"]
+    return image.view(PIXELS, rows).tanh()
 
 
 def _descend(weights: Tensors, image: Tensor) -> Tensor:
