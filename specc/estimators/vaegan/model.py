@@ -26,8 +26,8 @@ class Vaegan(RegressorMixin, BaseEstimator):
     """Generates a row's curve from its standardized inputs and noise.
 
     The first six parameters weigh the terms of the loss. The generator that is kept is the mean over the
-    last `averaging` share of the epochs. `rank_inputs` replaces each input by its rank among the training rows,
-    which tames skewed inputs but does not extrapolate; "auto" does so unless `paired` is 0, so that
+    last `averaging` share of the epochs. `rank_inputs` replaces each input by its rank among the training
+    rows, which tames skewed inputs but does not extrapolate; "auto" does so unless `paired` is 0, so that
     `paired=0` has the published inputs as well as the published loss.
     """
 
