@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -34,7 +33,7 @@ if __name__ == "__main__":
     spec["split"]["test"] = {"folds": 5}
     spec["metrics"] = ["rmse", "peak_error", "r2", "r2_median"]
     models = spec["models"] | MORE
-    spec["models"] = {name: model for name, model in models.items() if name not in sys.argv[1:]}
+    spec["models"] = {name: model for name, model in models.items() if name != "vaegan_as_published"}
     spec["combiners"] = {"average": {"of": ["all_log_peak_and_shape", "all_log_ridge_shape"]}}
     with tempfile.TemporaryDirectory() as project:
         shutil.copytree(SPECS / "data", Path(project) / "data")

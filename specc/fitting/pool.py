@@ -28,6 +28,8 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+# Trees and networks free and ask for the same memory all the time. glibc need not hand it back in between.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
 class Pool:
@@ -85,7 +87,7 @@ def _context(preload: Sequence[str], guarded: bool) -> Any:
     from multiprocessing import forkserver
 
     forkserver.set_forkserver_preload(["specc.fitting.forkserver", __name__, *preload])
-    with _variables(_ONE_THREAD):
+    with _variables(_ONE_THREAD | _KEEP_MEMORY):
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")
 

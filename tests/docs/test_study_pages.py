@@ -18,7 +18,8 @@ def miniature(value, key=None):
     if key in SMALLER:
         return [SMALLER[key]] if isinstance(value, list) else SMALLER[key]
     if isinstance(value, dict):
-        return {name: miniature(item, name) for name, item in value.items()}
+        smaller = {name: miniature(item, name) for name, item in value.items()}
+        return smaller | {"params": {"epochs": 2}} if key == "vaegan" else smaller
     return [miniature(item) for item in value] if isinstance(value, list) else value
 
 

@@ -52,7 +52,7 @@ def write_records(project, factor=1.0):
 
 
 def small(kind):
-    wanted = {"n_estimators": 3, "hidden": [2], "epochs": 2}
+    wanted = {"n_estimators": 3, "hidden": [2]}
     params = {key: wanted[key] for key in ("n_estimators", "hidden") if key in kind.space}
     return {"params": params | ({"epochs": 2} if kind.extra else {})} if "params" in kind.keys else {}
 

@@ -22,7 +22,7 @@ def train(learners: Sequence[Learner]) -> None:
     for learner in learners:
         network = learner.network
         alike[learner.steps, learner.sizes[1:], network.agreement()].append(learner)
-    with _arithmetic():
+    with arithmetic():
         for members in alike.values():
             _train_together(sorted(members, key=lambda each: (each.network.activation, _adam_settings(each))))
 
@@ -169,7 +169,7 @@ _thread_pools = cache(ThreadpoolController)
 
 
 @contextmanager
-def _arithmetic() -> Iterator[None]:
+def arithmetic() -> Iterator[None]:
     """One thread, and no denormals: the moments of dead units decay into them, and they are slow."""
     threads, flushing = torch.get_num_threads(), bool(np.float32(1e-30) * np.float32(1e-10) == 0)
     torch.set_num_threads(1)

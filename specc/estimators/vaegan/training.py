@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from specc.estimators.mlp.descent import _arithmetic
+from specc.estimators.mlp.descent import arithmetic
 from specc.estimators.vaegan.game import Game
 from specc.estimators.vaegan.layers import Weights
 
@@ -19,7 +19,7 @@ def train(
     random = np.random.default_rng(model.random_state)
     averaged = max(1, math.ceil(model.averaging * model.epochs))
     history = defaultdict(list)
-    with _arithmetic(), torch.enable_grad():
+    with arithmetic(), torch.enable_grad():
         game = Game(model, conditions.shape[1], random, device)
         total = {name: torch.zeros_like(each) for name, each in game.generator.weights.items()}
         for epoch in range(1, model.epochs + 1):
