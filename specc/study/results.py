@@ -16,7 +16,8 @@ from specc.scoring.scorer import Scored
 from specc.study.analyses.analysis import Findings, Subject
 from specc.study.analyses.running import analyse_model
 from specc.study.describing import Description, describe
-from specc.study.setup import Part, Setup
+from specc.study.setup import Setup
+from specc.study.splitting import Part
 from specc.study.study import UNTUNED
 
 SELECTED = "selected"

@@ -1,11 +1,10 @@
 """A study's rows and splits, ready to train on, and what the user should know about them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from specc.errors import SettingError
 from specc.estimators.training import folds_of
@@ -13,18 +12,10 @@ from specc.fitting.rows import Rows
 from specc.notes import Note
 from specc.scoring.outputs import Outputs
 from specc.scoring.scorer import Scored
+from specc.study.cautions import cautions
 from specc.study.loading import Loaded, load
+from specc.study.splitting import Part
 from specc.study.study import Study
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """One split, as positions in the table."""
-
-    number: int
-    train: np.ndarray
-    test: np.ndarray
-    folds: list[np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +27,13 @@ class Setup(Loaded):
 def set_up(study: Study, models: Mapping[str, Any]) -> Setup:
     """Reads and splits the data. Whatever would stop the run later is refused here, before any fit."""
     loaded = load(study, models)
-    table, rows, validation = loaded.table, loaded.rows, study.validation
+    table, validation = loaded.table, study.validation
     if validation.order and (missing := table.frame.get_column(validation.order).null_count()):
         raise SettingError(
             ("split", "order"), f"`{validation.order}` is missing in {missing} rows. Filter them out."
         )
     parts = parts_of(loaded)
-    notes = [*table.notes, *loaded.groups.notes, *_imputed(rows.X, validation.reads(), study)]
-    if study.task == "classification":
-        notes += _absent_classes(rows, parts)
+    notes = [*table.notes, *loaded.groups.notes, *cautions(loaded, parts, models)]
     return Setup(**vars(loaded), parts=parts, notes=notes)
 
 
@@ -55,22 +44,6 @@ def parts_of(loaded: Loaded) -> list[Part]:
         Part(number, train, test, _folds(study, rows.take(train), train, number))
         for number, (train, test) in enumerate(pairs)
     ]
-
-
-def _absent_classes(rows: Rows, parts: list[Part]) -> Iterator[Note]:
-    labels, codes = np.unique(rows.y, return_inverse=True)
-    lacking = np.zeros(len(labels), dtype=bool)
-    for part in parts:
-        counts = np.bincount(codes[part.train], minlength=len(labels))
-        for held in part.folds:
-            lacking |= counts == np.bincount(codes[held], minlength=len(labels))
-    for at in np.flatnonzero(lacking):
-        own = rows.groups[codes == at]
-        message = (
-            f"The class `{labels[at]}` has {len(own)} rows in {len(np.unique(own))} groups, so some fits "
-            "never see it, and it scores 0 there. Merge it with another in `derive`, or filter it out."
-        )
-        yield Note("rare_class", str(labels[at]), message)
 
 
 def _folds(study: Study, rows: Rows, positions: np.ndarray, split: int) -> list[np.ndarray]:
@@ -95,13 +68,3 @@ def _any_outputs(study: Study, actual: np.ndarray) -> Outputs:
     if study.task == "classification":
         return Outputs(np.zeros(len(actual), dtype=int), actual[:1], np.ones((len(actual), 1)))
     return Outputs(np.abs(np.asarray(actual)) + 1)
-
-
-def _imputed(X: pl.DataFrame, for_splitting: list[str], study: Study) -> Iterator[Note]:
-    for column in X:
-        if column.null_count() and (column.name in study.features or column.name not in for_splitting):
-            message = (
-                f"`{column.name}` is missing in {column.null_count()} of {len(column)} rows. "
-                "Each fit fills it with its training rows' median or, for a category, their commonest value."
-            )
-            yield Note("imputed", column.name, message)

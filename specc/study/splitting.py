@@ -18,6 +18,16 @@ Masks = list[tuple[np.ndarray, np.ndarray]]
 """For each split, which rows train and which test."""
 
 
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One split, as positions in the table."""
+
+    number: int
+    train: np.ndarray
+    test: np.ndarray
+    folds: list[np.ndarray]
+
+
 @dataclass(frozen=True)
 class Share:
     """One test part: whole groups at random or, in a study ordered in time, the latest."""

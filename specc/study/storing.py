@@ -21,6 +21,7 @@ from specc.notes import Note
 from specc.study import records
 from specc.study.analyses.analysis import Findings
 from specc.study.analyses.running import analyse_study, conclusions
+from specc.study.fit_notes import fit_notes
 from specc.study.results import Result, train_split
 from specc.study.scoreboard import scoreboard
 from specc.study.setup import Setup, set_up
@@ -102,21 +103,12 @@ def _tables(
         "slice_metrics": slices,
         **findings.tables,
     }
-    return tables, [*_fit_notes(results), *board.notes, *slice_notes(slices), *findings.notes]
-
-
-def _fit_notes(results: Sequence[Result]) -> list[Note]:
-    """At most one note of each kind for a model, however many splits gave cause."""
-    notes: dict[tuple[str, str], str] = {}
-    for result in results:
-        for warning in result.warnings:
-            notes.setdefault(("fit_warning", result.model), f"Fitting `{result.model}` warned: {warning}")
-        for error in (error for trial in result.trials for error in trial.errors if error):
-            message = (
-                f"Some candidates of `{result.model}` failed and could not win; see `trials`. One: {error}"
-            )
-            notes.setdefault(("failed_trial", result.model), message)
-    return [Note(*key, message) for key, message in notes.items()]
+    return tables, [
+        *fit_notes(results, setup.study.validation.scorer),
+        *board.notes,
+        *slice_notes(slices),
+        *findings.notes,
+    ]
 
 
 @contextmanager

@@ -69,7 +69,8 @@ COMBINERS = {"stacking": {"of": ["ridge", "peak"]}, "average": {"of": ["ridge", 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     text = START + f"models: {json.dumps(MODELS)}\ncombiners: {json.dumps(COMBINERS)}\n"
-    text += "features: {columns: [fc, ties, noise], select: {method: spearman, top: 2, against: [curve_peak_x, curve_peak_y]}}\n"
+    select = "{method: spearman, top: 2, against: [curve_peak_x, curve_peak_y]}"
+    text += f"features: {{columns: [fc, ties, noise], select: {select}}}\n"
     text += (
         "metrics: [rmse_measured, rmse, mse, r2, r2_median, stiffness_error, peak_error, ultimate_error]\n"
     )

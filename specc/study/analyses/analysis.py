@@ -10,7 +10,8 @@ from specc.estimators.combiner import Combiner
 from specc.estimators.training import Trained
 from specc.fitting.rows import Rows
 from specc.notes import Note
-from specc.study.setup import Part, Setup
+from specc.study.setup import Setup
+from specc.study.splitting import Part
 from specc.study.study import UNTUNED
 
 

@@ -14,8 +14,8 @@ from specc.notes import Note
 from specc.scoring.scorer import Scored, Scorer
 from specc.study.analyses.analysis import Analysis, Findings, is_among
 from specc.study.grouping import groups_of
-from specc.study.setup import Part, Setup, parts_of
-from specc.study.splitting import EachValue, Folds, Share, Split, Where
+from specc.study.setup import Setup, parts_of
+from specc.study.splitting import EachValue, Folds, Part, Share, Split, Where
 
 
 @dataclass(frozen=True)
