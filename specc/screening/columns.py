@@ -34,7 +34,7 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 
 def copies_of_target(frame: pl.DataFrame, names: Sequence[str], target: str, classes: bool) -> list[str]:
-    """Those that rise or fall with the target almost exactly or, for classes, tell them apart without fail."""
+    """Those that rise or fall with the target almost exactly or, for classes, never mix them up."""
     frame = sample_of(frame)
     y = _codes(values_of(frame, target)) if classes else numbers(values_of(frame, target))
     found = []
@@ -54,7 +54,7 @@ def copies_of_target(frame: pl.DataFrame, names: Sequence[str], target: str, cla
             else:
                 copies = decides and np.count_nonzero(np.diff(own[np.argsort(x)])) < labels
             # A class of a few rows falls at one end of some column by chance.
-            copies = copies and np.sort(np.unique(own, return_counts=True)[1])[-2] >= 5
+            copies = copies and int(np.sort(np.unique(own, return_counts=True)[1])[-2]) >= 5
         else:
             copies = abs(np.corrcoef(ranks(x), ranks(own))[0, 1]) >= COPY_CORRELATION
         if copies:
@@ -63,7 +63,7 @@ def copies_of_target(frame: pl.DataFrame, names: Sequence[str], target: str, cla
 
 
 def looks_like_id(frame: pl.DataFrame, name: str) -> bool:
-    """Text that hardly repeats, or whole numbers that never do and that count the rows or are called an id."""
+    """Text that hardly repeats, or distinct whole numbers that count the rows or are called an id."""
     column = values_of(frame, name)
     if column.count() < LEAST_ROWS or not (column.dtype == pl.String or column.dtype.is_integer()):
         return False
@@ -80,7 +80,7 @@ def looks_like_id(frame: pl.DataFrame, name: str) -> bool:
 def likely_groups(frame: pl.DataFrame, target: str) -> list[str]:
     """Columns that seem to say where rows come from, the likeliest first.
 
-    The name is one sign. The other is text with many values, each of whose rows are alike in the number columns.
+    The name is one sign. The other is text with many values, whose rows are alike in their numbers.
     """
     frame = sample_of(frame)
     measured = [name for name, kind in frame.schema.items() if kind.is_numeric() and name != target][:30]
@@ -102,7 +102,7 @@ def likely_groups(frame: pl.DataFrame, target: str) -> list[str]:
 
 
 def _likeness(frame: pl.DataFrame, names: Sequence[str], codes: np.ndarray) -> float:
-    """The mean share of the columns' variance, in ranks, that lies between groups beyond what chance puts there."""
+    """The mean share of the columns' variance, in ranks, that lies between groups, beyond chance."""
     shares = []
     for name in names:
         values = numbers(values_of(frame, name))

@@ -52,8 +52,8 @@ def lone_difference(
 ) -> tuple[str, int] | None:
     """The feature in which most rows differ, and in no other, from a row of another group; and how many do.
 
-    Specimens of one mix tested at several ages are such rows. Those of a full grid of cases are not: there, the
-    other columns repeat no more often than they would if each were shuffled.
+    Specimens of one mix tested at several ages are such rows. It is no sign where the other columns repeat as
+    often when each is shuffled, nor in a full grid of cases, where it is true of several features.
     """
     if not 3 <= len(features) <= _MOST_COLUMNS or frame.height < LEAST_ROWS:
         return None
@@ -65,14 +65,16 @@ def lone_difference(
     marks = random.randint(2**62, size=codes.shape, dtype=np.int64)
     hashed = np.take_along_axis(marks, codes, axis=0)
     shuffled = np.column_stack([random.permutation(column) for column in hashed.T])
-    best = None
+    found = []
     for at, name in enumerate(features):
         _, first, family = np.unique(
             hashed.sum(axis=1) - hashed[:, at], return_index=True, return_inverse=True
         )
         differs = (codes[:, at] != codes[first[family], at]) & (groups != groups[first[family]])
-        count = int(np.isin(family, family[differs]).sum())
-        if count >= 0.3 * frame.height and len(first) >= 10 and (best is None or count > best[1]):
+        if (count := int(np.isin(family, family[differs]).sum())) >= 0.3 * frame.height:
             by_chance = len(np.unique(shuffled.sum(axis=1) - shuffled[:, at]))
-            best = (name, count) if len(first) < 0.7 * by_chance else best
-    return best
+            found.append((count, name, 10 <= len(first) < 0.7 * by_chance))
+    grid = sum(count > 0.95 * frame.height for count, _, _ in found) > 1
+    return next(
+        ((name, count) for count, name, telling in sorted(found, reverse=True) if telling and not grid), None
+    )

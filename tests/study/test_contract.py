@@ -14,19 +14,10 @@ from specc.catalogue.combiners import COMBINERS
 from specc.catalogue.kinds import KINDS
 from tests.projects import Project, smooth_table
 
-MODELS = {
-    task: [name for name, kind in KINDS.items() if kind.path(task)]
-    for task in ("regression", "classification")
-}
-JOINED = {
-    task: [name for name, one in COMBINERS.items() if task in one.tasks]
-    for task in ("regression", "classification")
-}
-CASES = [
-    (task, name)
-    for task in ("regression", "classification")
-    for name in (*MODELS[task], *JOINED[task], "selected")
-]
+TASKS = ("regression", "classification")
+MODELS = {task: [name for name, kind in KINDS.items() if kind.path(task)] for task in TASKS}
+JOINED = {task: [name for name, one in COMBINERS.items() if task in one.tasks] for task in TASKS}
+CASES = [(task, name) for task in TASKS for name in (*MODELS[task], *JOINED[task], "selected")]
 LABELS = ["01", "NA?", "it's <b>"]
 ODD = {"a": "D[cm/g] a<b", "b": 'say "압축강도"', "c": "µ (Pa·s)", "kind": "select"}
 
