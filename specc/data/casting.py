@@ -4,18 +4,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from specc.data.dates import DATE, DateOrder, readings
 from specc.data.number_formats import DecimalMark, fits, plain
 
 MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "-")
 EXACT_WHOLE = 2**53
-ISO_DATE = r"^\d{4}-\d\d-\d\d$"
-ISO_MOMENT = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?$"
+BOOLEAN = r"(?i)^(true|false)$"
 # Were these taken for text, each quantity would quietly become a category.
 FORMATTED_NUMBER = r"^[-+−(]?\p{Sc}?\s?[-+−]?[.,]?\d+([.,'’\s]\d+)*([eEdD][-+]?\d+)?\s?[%\p{Sc})]?$"
-OTHER_DATE = (
-    r"^(\d{1,2}[-/. ]+(\d{1,2}|\p{L}{3,9})[-/. ]+(\d\d|\d{4})|\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
-    r"|\p{L}{3,9}\.? \d{1,2}, \d{4})([ T]\d{1,2}:.*)?$"
-)
 MARK_NAMES = {".": "point", ",": "comma"}
 AS_TEXT = "or give the column `type: text`"
 
@@ -52,16 +48,19 @@ def filled_text(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
 
 
 def cast_text(
-    cells: pl.Series, missing: Sequence[str], *, numeric: bool, decimal: DecimalMark | None = None
+    cells: pl.Series,
+    missing: Sequence[str],
+    *,
+    numeric: bool,
+    decimal: DecimalMark | None = None,
+    dates: DateOrder | None = None,
 ) -> pl.Series:
     """Numbers, booleans, dates or text, as most cells say.
 
     `numeric` insists on numbers. Without a `decimal` mark, only plain ones such as 1234.5 count.
     """
-    if decimal != "," and not missing:
-        numbers = cells.cast(pl.Float64, strict=False)
-        if numbers.null_count() == cells.null_count():
-            return _checked(numbers, cells)
+    if decimal != "," and (simple := _simple(cells, missing, numeric=numeric)) is not None:
+        return simple
     filled = digits = filled_text(cells, missing)
     numbers = _floats(digits)
     if decimal and (decimal == "," or numbers.count() < filled.count()):
@@ -69,14 +68,15 @@ def cast_text(
         numbers = _floats(digits)
     others = _without(filled, numbers.is_not_null())
     if not others.count():
+        percent = filled.str.ends_with("%")
+        if percent.any() and (bare := ~percent & (numbers != 0)).any():
+            raise _bad(filled, bare, f"has no `%`, unlike `{filled.filter(percent)[0]}`. Write all alike.")
         return _checked(numbers, digits, missing)
     if not numeric:
-        if (typed := _booleans_or_dates(filled)) is not None:
-            return typed
-        dates = others.str.contains(OTHER_DATE)
-        if dates.sum() * 2 > filled.count():
-            odd = others.is_not_null() & others.str.to_date("%Y-%m-%d", strict=False).is_null()
-            raise _bad(others, odd, f"is not a date of the form 2024-12-31. Write dates so, {AS_TEXT}.")
+        if filled.str.contains(BOOLEAN).all():
+            return filled.str.to_lowercase() == "true"
+        if others.str.contains(DATE).sum() * 2 > filled.count():
+            return _dates(filled, dates)
     formatted = others.str.contains(FORMATTED_NUMBER)
     if not numeric and (numbers.count() + formatted.sum()) * 2 <= filled.count():
         return as_text(cells, missing)
@@ -116,7 +116,7 @@ def _checked(numbers: pl.Series, cells: pl.Series, missing: Sequence[str] = ()) 
         if (infinite := numbers.is_infinite()).any():
             raise _bad(cells, infinite, "is not a finite number. Correct it, or list it in `missing`.")
         numbers = numbers.fill_nan(None)
-    if not numbers.count() or not (numbers == numbers.floor()).all():
+    if not numbers.count() or (numbers[0] or 0) % 1 or not (numbers == numbers.floor()).all():
         return numbers
     if (numbers.abs() < EXACT_WHOLE).all():
         return numbers.cast(pl.Int64)
@@ -124,19 +124,36 @@ def _checked(numbers: pl.Series, cells: pl.Series, missing: Sequence[str] = ()) 
     return exact if exact.count() == numbers.count() else numbers
 
 
-def _booleans_or_dates(text: pl.Series) -> pl.Series | None:
-    lower = text.str.to_lowercase()
-    if lower.is_in(["true", "false"]).all():
-        return lower == "true"
-    if text.str.contains(ISO_DATE).all():
-        dates = text.str.to_date("%Y-%m-%d", strict=False)
-    elif text.str.contains(ISO_MOMENT).all():
-        # A workbook gives a moment at midnight as a bare date.
-        moments = text.str.replace("T", " ").str.replace(r"^(.{10})$", "${1} 00:00:00")
-        dates = moments.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    else:
+def _simple(cells: pl.Series, missing: Sequence[str], *, numeric: bool) -> pl.Series | None:
+    """Plain numbers, or plain words. Most columns are one or the other, and need no pattern per cell."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() == cells.null_count():
+        return _checked(numbers, cells, missing)
+    distinct = cells.filter(numbers.is_null()).unique()
+    words = filled_text(distinct, missing)
+    if not words.count():
+        return _checked(numbers, cells, missing)
+    if numeric or numbers.count() or is_number(words).any():
         return None
-    return dates if dates.count() == text.count() else None
+    if any(words.str.contains(pattern).any() for pattern in (FORMATTED_NUMBER, DATE, BOOLEAN)):
+        return None
+    return cells if as_text(distinct, missing).equals(distinct) else as_text(cells, missing)
+
+
+def _dates(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    found = readings(text, order)
+    best = max(found, key=lambda name: found[name].count())
+    dates = found[best]
+    if dates.count() < text.count():
+        like = f"in the order `{order}`" if order else "like the others"
+        cause = f"is not a date {like}. Correct it, list it in `missing`, {AS_TEXT}."
+        raise _bad(text, text.is_not_null() & dates.is_null(), cause)
+    for name, rival in found.items():
+        if rival.count() == dates.count() and (differs := rival != dates).any():
+            row = differs.arg_true()[0]
+            cause = f"could be {dates[row]} (`dates: {best}`) or {rival[row]} (`dates: {name}`)."
+            raise _bad(text, differs, f"{cause} Write one of these under `data`, {AS_TEXT}.")
+    return dates
 
 
 def _without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:

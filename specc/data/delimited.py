@@ -16,7 +16,9 @@ from specc.data.source import Source
 from specc.errors import UserError
 from specc.notes import Note
 
-SEPARATORS = (",", ";", "\t")
+SEPARATORS = (",", ";", "\t", "|")
+DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
+GAP = re.compile(r'("[^"\n]*")|[ \t]+')
 LINE = re.compile(r".*\n|.+")
 
 
@@ -25,7 +27,17 @@ def text_grids(source: Source, file: Path) -> list["DelimitedText"]:
     if source.delimiter is not None and (len(source.delimiter) != 1 or source.delimiter in '"\r\n'):
         raise UserError(f"{source.name}: `delimiter` must be one character, not {source.delimiter!r}.")
     text = decoded(source, file)
-    return [DelimitedText(source.name, text, separator) for separator in source.delimiter or SEPARATORS]
+    separators = source.delimiter or SEPARATORS
+    if declared := DECLARED.match(text):
+        text, separators = text[declared.end() :], source.delimiter or declared[1]
+    if separators == " ":
+        return [spaced(source.name, text)]
+    return [DelimitedText(source.name, text, separator) for separator in separators]
+
+
+def spaced(name: str, text: str) -> "SpacedText":
+    lines = (GAP.sub(lambda gap: gap[1] or "\t", line.strip()) for line in text.split("\n"))
+    return SpacedText(name, "\n".join(lines), "\t")
 
 
 def decoded(source: Source, file: Path) -> str:
@@ -49,6 +61,11 @@ class DelimitedText:
     name: str
     text: str
     separator: str
+
+    @property
+    def may_hold_commas(self) -> bool:
+        """False only if no cell has one."""
+        return ('"' if self.separator == "," else ",") in self.text
 
     def lines(self) -> Iterator[tuple[int, list[str]]]:
         # A separator that is not the file's own can make a quoted cell endless; it then offers no more lines.
@@ -135,3 +152,18 @@ class DelimitedText:
         where = self.place(header, rows[0], 0)
         message = f"{where}: fewer cells than the header has, in {len(rows)} row(s). The last are missing."
         return (Note("short_rows", self.name, message),)
+
+
+class SpacedText(DelimitedText):
+    """Cells between runs of blanks. An empty one leaves no trace, so every row must be full."""
+
+    def body(self, header: int, width: int) -> Body:
+        for number, cells in self.lines():
+            if number > header and len(cells) not in (0, width):
+                raise UserError(
+                    f"{self.name}, line {number}: {len(cells)} cells between blanks, where {width} are "
+                    "expected. "
+                    "Write NA for a missing value. If the header does not match the rows, "
+                    "set `header: false`, `names` and `skip`."
+                )
+        return super().body(header, width)

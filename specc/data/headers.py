@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 
 from specc.data.grids import Grid
@@ -44,6 +45,7 @@ def matches(name: str, headers: Sequence[str]) -> list[int]:
     return exact or [position for position, header in enumerate(headers) if _loose(header) == loose]
 
 
+@lru_cache(maxsize=4096)
 def _loose(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
@@ -57,7 +59,11 @@ def best_header(source: Source, grid: Grid) -> Header | None:
     for number, raw in takewhile(lambda line: line[0] <= (source.header or SEARCHED_LINES), grid.lines()):
         cells = [cell.strip() for cell in raw]
         if source.header in (None, number) and any(cells):
-            line = Header(grid, number, cells, {name: matches(text, cells) for name, text in wanted.items()})
+            present = set(map(_loose, cells))
+            positions = {
+                name: matches(text, cells) if _loose(text) in present else [] for name, text in wanted.items()
+            }
+            line = Header(grid, number, cells, positions)
             if best is None or _merit(line) > _merit(best):
                 best = line
             if _merit(best) == (len(wanted), True):
@@ -102,7 +108,7 @@ def choose_header(source: Source, candidates: Sequence[Header]) -> Header:
     for name, column in source.named.items():
         found, text = header.positions[name], column.header or name
         if not found:
-            hint = " If that is several columns, set `delimiter`." if len(filled) == 1 else ""
+            hint = _layout_hint(source, header)
             messages[name] = f"{header.grid.name} has no column `{text}`. {suggestion(text, filled)}{hint}"
         elif (column.nth or 0) > len(found):
             messages[name] = (
@@ -118,6 +124,18 @@ def choose_header(source: Source, candidates: Sequence[Header]) -> Header:
         others = [cell for position, cell in enumerate(header.cells) if cell and position not in renamed]
         raise UnknownColumns(messages, list(dict.fromkeys([*source.columns, *others])))
     return header
+
+
+def _layout_hint(source: Source, header: Header) -> str:
+    if source.header is False or sum(map(bool, header.positions.values())) > 1:
+        return ""
+    lone = " If that is several columns, set `delimiter`." if sum(map(bool, header.cells)) == 1 else ""
+    if any(header.positions.values()):
+        return lone
+    return (
+        f"{lone} A file without a header needs `header: false` and `names`, and `skip` for lines above "
+        "its rows."
+    )
 
 
 def fields(source: Source, header: Header) -> tuple[list[Field], dict[int, str]]:

@@ -9,7 +9,7 @@ import polars as pl
 DecimalMark = Literal[".", ","]
 
 # The one shape that is a different number under each mark.
-AMBIGUOUS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
+AMBIGUOUS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}\s?%?$"
 _THOUSANDS = {".": r"[,'’\p{Zs}]", ",": r"[.'’\p{Zs}]"}
 
 
@@ -25,12 +25,14 @@ class Sighting:
 def fits(text: pl.Series, mark: DecimalMark) -> pl.Series:
     """Which cells are numbers under this decimal mark."""
     whole = rf"(\d+|[1-9]\d{{0,2}}({_THOUSANDS[mark]}\d{{3}})+)"
-    return text.str.contains(rf"^[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+−]?\d+)?$")
+    return text.str.contains(rf"^[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+−]?\d+|\s?%)?$")
 
 
 def plain(text: pl.Series, mark: DecimalMark) -> pl.Series:
     """The numbers rewritten like 1234.5. Any other cell with a digit in it becomes null."""
     rewritten = text.str.replace_all(_THOUSANDS[mark], "").str.replace(mark, ".", literal=True)
+    # An exponent gives the very number that 0.07 is; dividing 7 by 100 need not.
+    rewritten = rewritten.str.replace("%", "e-2", literal=True)
     other = pl.when(~text.str.contains(r"\d")).then(text)
     return pl.select(pl.when(fits(text, mark)).then(rewritten).otherwise(other)).to_series()
 

@@ -8,14 +8,21 @@ from pathlib import Path
 import polars as pl
 
 from specc.data.casting import MARK_NAMES, BadCell, as_text, cast_stored, cast_text, filled_text
-from specc.data.delimited import DelimitedText, text_grids
+from specc.data.delimited import DelimitedText, spaced, text_grids
 from specc.data.grids import Grid
 from specc.data.headers import Field, Header, best_header, choose_header, fields, headerless
 from specc.data.number_formats import DecimalMark, first_ambiguous, is_numeric, votes
 from specc.data.parquet import ParquetTable, parquet_table
-from specc.data.rows import filled_rows, summary_cell, units_row
-from specc.data.source import NoRows, Source
-from specc.data.workbooks import sheets
+from specc.data.rows import (
+    SAMPLED_ROWS,
+    describing_rows,
+    filled_rows,
+    repeated_headers,
+    summary_cell,
+    units_row,
+)
+from specc.data.source import Column, NoRows, Source
+from specc.data.workbooks import Sheet, sheets
 from specc.errors import UserError
 from specc.notes import Note
 
@@ -50,6 +57,12 @@ class _Rows:
     def place(self, row: int, column: int) -> str:
         return self.header.grid.place(self.header.line, self.positions[row], column)
 
+    def written(self, column: int) -> pl.Series:
+        """The cells that are text in the file, and so have a number format."""
+        if isinstance(self.header.grid, Sheet):
+            return self.header.grid.texts(self.header.line, column).gather(self.positions)
+        return self.frame.to_series(column)
+
     def cell(self, row: int, field: Field) -> str:
         return f"{self.place(row, field.position)}, column `{self.header.cells[field.position]}`"
 
@@ -68,6 +81,7 @@ def read(source: Source, file: Path) -> Cells:
     notes += [note for _, note in cast if note]
     if source.id:
         row_ids = _checked_ids(rows, next(f for f in wanted if f.name == source.id), columns[source.id])
+        columns[source.id] = _id_column(source, source.id, row_ids)
     else:
         row_ids = pl.int_range(1, rows.frame.height + 1, eager=True).cast(pl.String)
     named_units = {f.name: unit for f in wanted if (unit := f.column.unit or units.get(f.position))}
@@ -83,7 +97,7 @@ def _grids(source: Source, file: Path) -> Sequence[Grid]:
         )
         return [parquet_table(source, file)]
     if start in WORKBOOK_STARTS:
-        refuse_options(source, "a workbook", "delimiter", "decimal", "encoding")
+        refuse_options(source, "a workbook", "delimiter", "encoding")
         return sheets(source, file)
     refuse_options(source, "a text file", "sheet")
     return text_grids(source, file)
@@ -101,6 +115,8 @@ def _header(source: Source, file: Path) -> tuple[Header, list[Note]]:
     except OSError as error:
         raise UserError(f"{source.name}: this cannot be opened ({error.strerror or error}).") from None
     candidates = [header for grid in grids if (header := best_header(source, grid))]
+    if by_blanks := _spaced_header(source, candidates):
+        candidates = [by_blanks]
     if source.header is False:
         candidates = list(headerless(source, candidates))
     elif len({grid.name for grid in grids}) == 1:
@@ -114,6 +130,26 @@ def _header(source: Source, file: Path) -> tuple[Header, list[Note]]:
     return header, []
 
 
+def _spaced_header(source: Source, candidates: list[Header]) -> Header | None:
+    """The header between runs of blanks, if no separator gives the spec's columns and they do."""
+
+    def fits(header: Header) -> bool:
+        return header.complete and len(header.cells) >= len(source.names)
+
+    if source.delimiter or not candidates or any(map(fits, candidates)):
+        return None
+    if not isinstance(grid := candidates[0].grid, DelimitedText):
+        return None
+    # In a file that has a separator, a match between blanks is only a word of some longer cell.
+    if source.header is not False and any(len(h.cells) > 1 and any(h.positions.values()) for h in candidates):
+        return None
+    header = best_header(source, spaced(grid.name, grid.text))
+    if header is None or not fits(header):
+        return None
+    under = (cells for number, cells in header.grid.lines() if number > header.line + (source.skip or 0))
+    return header if len(next(filter(None, under), header.cells)) == len(header.cells) else None
+
+
 def _data_rows(source: Source, header: Header) -> tuple[_Rows, dict[int, str], list[Note]]:
     body = header.grid.body(header.line, len(header.cells))
     rows = _Rows(header, body.frame, pl.int_range(body.frame.height, eager=True))
@@ -124,6 +160,16 @@ def _data_rows(source: Source, header: Header) -> tuple[_Rows, dict[int, str], l
     notes = list(body.notes)
     if rows.typed:
         return rows, {}, notes
+    if 0 < len(again := repeated_headers(rows.frame, header.cells)) < rows.frame.height:
+        message = f"{rows.place(again[0], 0)}: {len(again)} row(s) that repeat the header are left out."
+        notes.append(Note("repeated_header", source.name, message))
+        kept = ~rows.positions.is_in(rows.positions.gather(again).implode())
+        rows = _Rows(header, rows.frame.filter(kept), rows.positions.filter(kept))
+    if (count := describing_rows(rows.frame, source.missing)) > 1:
+        raise UserError(
+            f"{rows.place(0, 0)}: the first {count} rows hold words where the others hold numbers. "
+            f"If they are not data, write `skip: {(source.skip or 0) + rows.positions[count - 1] + 1}`."
+        )
     if summary := summary_cell(rows.frame):
         message = (
             f"{rows.place(*summary)}: the row marked `{rows.frame.item(*summary)}` is read as data. "
@@ -155,11 +201,13 @@ def _left_out_note(rows: _Rows, causes: dict[int, str]) -> list[Note]:
 
 
 def _decimal_mark(source: Source, rows: _Rows, wanted: list[Field]) -> tuple[DecimalMark | None, list[Note]]:
-    """A text file's one decimal mark. Columns not in use have a say only if those in use cannot tell."""
-    if source.decimal or not isinstance(rows.header.grid, DelimitedText):
+    """A file's one decimal mark. Columns not in use have a say only if those in use cannot tell."""
+    if source.decimal or rows.typed:
         return source.decimal, []
+    if isinstance(rows.header.grid, DelimitedText) and not rows.header.grid.may_hold_commas:
+        return ".", []
     by_name = {field.name: field for field in wanted if field.column.type != "text"}
-    raw = {name: rows.frame.to_series(field.position) for name, field in by_name.items()}
+    raw = {name: rows.written(field.position) for name, field in by_name.items()}
     commas = (cells for cells in raw.values() if cells.str.contains(",", literal=True).any())
     if not any(is_numeric(filled_text(cells, source.missing)) for cells in commas):
         return ".", []
@@ -193,6 +241,9 @@ def _column(
     source: Source, rows: _Rows, field: Field, decimal: DecimalMark | None
 ) -> tuple[pl.Series | None, Note | None]:
     raw, kind = rows.frame.to_series(field.position), field.column.type
+    if decimal == "," and kind != "text" and isinstance(rows.header.grid, Sheet):
+        # The workbook's true numbers take the format of those typed as text.
+        raw = rows.written(field.position).fill_null(raw.str.replace(r"^(-?\d+)\.", "${1},"))
     if field.column.fill_down:
         raw = _filled_down(raw)
     try:
@@ -200,7 +251,7 @@ def _column(
             return cast_stored(raw, source.missing, kind), None
         if kind == "text":
             return as_text(raw, source.missing), None
-        cells = cast_text(raw, source.missing, numeric=kind == "number", decimal=decimal)
+        cells = cast_text(raw, source.missing, numeric=kind == "number", decimal=decimal, dates=source.dates)
     except BadCell as bad:
         if field.in_use:
             raise UserError(f"{rows.cell(bad.row, field)}: {bad}") from None
@@ -213,14 +264,24 @@ def _column(
 def _quantities_as_text(cells: pl.Series, field: Field) -> Note | None:
     if not field.in_use or cells.dtype != pl.String:
         return None
-    quantities = cells.filter(cells.str.contains(NUMBER_WITH_WORDS))
-    if len(quantities) * 2 < cells.count():
+    sample = cells.drop_nulls().head(SAMPLED_ROWS)
+    quantities = sample.filter(sample.str.contains(NUMBER_WITH_WORDS))
+    if len(quantities) * 2 < len(sample):
         return None
     message = (
         f"Column `{field.name}` is read as text, though cells like `{quantities[0]}` look like quantities. "
         "Write plain numbers, or confirm with `type: text`."
     )
     return Note("text_column", field.name, message)
+
+
+def _id_column(source: Source, name: str, ids: pl.Series) -> pl.Series:
+    """Whole numbers, if that loses nothing of how the ids are written and the spec does not ask for text."""
+    entry = source.columns.get(name)
+    if name in source.labels or (isinstance(entry, Column) and entry.type == "text"):
+        return ids
+    numbers = ids.cast(pl.Int64, strict=False)
+    return numbers if numbers.cast(pl.String).equals(ids) else ids
 
 
 def _checked_ids(rows: _Rows, field: Field, ids: pl.Series) -> pl.Series:

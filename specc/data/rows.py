@@ -1,12 +1,14 @@
 """Telling the data rows under a header from empty rows, a row of units and rows of totals."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
 
-from specc.data.casting import FORMATTED_NUMBER, as_text, is_mark, is_number
+from specc.data.casting import FORMATTED_NUMBER, as_text, filled_text, is_mark, is_number
 
 SAMPLED_ROWS = 1000
+DESCRIBING_ROWS = 10
 SUMMARY_ROWS = 5
 SUMMARY = r"(?i)^\s*((grand )?totals?|sum|mean|average)[\s:]*$"
 # What people type in place of a measurement, which no unit looks like.
@@ -19,11 +21,44 @@ def filled_rows(frame: pl.DataFrame) -> pl.Series:
     empty = everything
     for cells in frame.get_columns():
         empty = empty.filter(as_text(cells.gather(empty)).is_null())
+        if empty.is_empty():
+            break
     return everything.filter(~everything.is_in(empty.implode())) if len(empty) else everything
+
+
+def repeated_headers(frame: pl.DataFrame, header: Sequence[str]) -> pl.Series:
+    """The positions of the rows that say the header again, as where tables were pasted under one another."""
+    named = [(frame.to_series(position), cell) for position, cell in enumerate(header) if cell]
+    if len(named) < 2:
+        return pl.Series(dtype=pl.UInt32)
+    rows = named[0][0].str.contains(named[0][1], literal=True).arg_true()
+    for cells, cell in named:
+        if rows.is_empty():
+            break
+        rows = rows.filter(cells.gather(rows).str.strip_chars() == cell)
+    return rows
+
+
+def describing_rows(frame: pl.DataFrame, missing: Sequence[str]) -> int:
+    """How many of the first rows hold no number, and have words above the columns of numbers."""
+    if _has_number(frame, 0):
+        return 0
+    worded = pl.repeat(False, min(frame.height, DESCRIBING_ROWS), eager=True)
+    for cells in frame.head(SAMPLED_ROWS).get_columns():
+        text = filled_text(cells, missing)
+        if is_number(text).sum() * 2 > text.count():
+            worded |= (~text.head(DESCRIBING_ROWS).str.contains(NO_UNIT)).fill_null(False)
+    return next((row for row, words in enumerate(worded) if not words or _has_number(frame, row)), 0)
+
+
+def _has_number(frame: pl.DataFrame, row: int) -> bool:
+    return is_number(pl.Series(frame.row(row), dtype=pl.String)).any()
 
 
 def units_row(frame: pl.DataFrame, missing: Sequence[str]) -> dict[int, str] | None:
     """The first row's cells by position, if it has words, and only words, above the columns of numbers."""
+    if _has_number(frame, 0):
+        return None
     found = {}
     above_numbers = above_text = 0
     dashes = False
@@ -33,8 +68,6 @@ def units_row(frame: pl.DataFrame, missing: Sequence[str]) -> dict[int, str] | N
         if marks[0]:
             dashes |= text[0] == "-"
             continue
-        if numbers[0]:
-            return None
         if numbers.sum() * 2 > (~marks[1:]).sum():
             if text.head(1).str.contains(NO_UNIT)[0]:
                 return None
@@ -49,10 +82,10 @@ def units_row(frame: pl.DataFrame, missing: Sequence[str]) -> dict[int, str] | N
 def summary_cell(frame: pl.DataFrame) -> tuple[int, int] | None:
     """The row and column of a word such as `Total` in the last rows, if no earlier row has one there."""
     start = max(frame.height - SUMMARY_ROWS, 1)
-    for position, cells in enumerate(frame.get_columns()):
-        rows = cells[start:].str.contains(SUMMARY).arg_true()
-        if len(rows) and not cells[:start].str.contains(SUMMARY).any():
-            return start + rows[0], position
+    for row, cells in enumerate(frame[start:].rows(), start):
+        for position, cell in enumerate(cells):
+            if re.match(SUMMARY, cell or "") and not frame[:start, position].str.contains(SUMMARY).any():
+                return row, position
     return None
 
 

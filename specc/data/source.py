@@ -46,6 +46,7 @@ class Source:
     skip: int | None = None
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
     encoding: str | None = None
     missing: Sequence[str] = ()
     uses: Sequence[str] = ()

@@ -57,6 +57,11 @@ class Sheet:
         ]
         return Body(pl.DataFrame(columns))
 
+    def texts(self, header: int, column: int) -> pl.Series:
+        """Those cells of the body that were typed as text, and null for the others."""
+        cells = [row[column] for row in self.rows[header:]]
+        return pl.Series([cell if isinstance(cell, str) else None for cell in cells], dtype=pl.String)
+
     def place(self, header: int, row: int, column: int) -> str:
         return f"{self.name}, cell {_letters(column)}{header + row + 1}"
 

@@ -110,7 +110,10 @@ class File(Section):
         description="The character between cells. Default: the comma, semicolon or tab that fits.",
     )
     decimal: Literal[".", ","] | None = Field(
-        default=None, description="The decimal mark in delimited text. Default: the one that fits its cells."
+        default=None, description="The decimal mark of numbers in text. Default: the one that fits its cells."
+    )
+    dates: Literal["dmy", "mdy", "ymd"] | None = Field(
+        default=None, description="The order of day, month and year in dates such as 01/02/2024."
     )
     encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
         default=None, description="The text's encoding. Default: UTF-8, or what a byte-order mark says."

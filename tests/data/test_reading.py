@@ -186,11 +186,15 @@ def test_options_settle_what_the_file_cannot_tell(load):
         ("x;y;z\n1.234;2,5;2.5\n", {}, "`1.234` could be a fraction or thousands"),
         ('x,y\n"1,234",2\n"2,345",3\n', {}, "line 2, column `x`: `1,234` could be"),
         ("x;y\n1,23,4;2\n1.5;2\n", {}, "`1,23,4` is not a plain number"),
-        ({"s": [["x"], ["1,5"], [2.5]]}, {}, "`1,5` is not a plain number"),
-        ({"s": [["x"], [1]]}, {"decimal": ","}, "`decimal` has no meaning"),
+        ({"s": [["x"], ["1,500"], [2.5]]}, {}, "`1,500` could be a fraction or thousands"),
+        ({"s": [["x"], [1]]}, {"delimiter": ","}, "`delimiter` has no meaning"),
         ("x,x\n1,2\n", {"columns": {"x": Column(nth=3)}}, "`nth` is 3, but `x` heads 2"),
-        ("x,y\n10%,2\n", {}, "`10%` is not a plain number"),
-        ("x,y\n01/02/2024,2\n", {}, "`01/02/2024` is not a date"),
+        ("x,y\n10%,2\n12,3\n", {}, "`12` has no `%`"),
+        ("x,y\n$10,2\n", {}, "`$10` is not a plain number"),
+        ("x y z\n1 2 3\n1   3\n", {}, "line 3: 2 cells between blanks"),
+        ("x,y\nmm,kN\nSTART,\n1,2\n3,4\n5,6\n", {}, "`skip: 2`"),
+        ("x,y\n13/02/2024,1\n02/13/2024,1\n", {}, "is not a date like the others"),
+        ("x,y\n01/02/2024,2\n", {}, "2024-02-01 (`dates: dmy`) or 2024-01-02 (`dates: mdy`)"),
         ("x,y\n1,2\n1,5,2\n", {}, "line 3: 3 cells under a header of 2"),
         ("x,y\n1,a\n2,b\n1,5,c\n", {}, "line 4: 3 cells under a header of 2"),
         ('x,y\n1,"a\n2,b\n', {}, "line 2: a cell that starts with a quote"),
@@ -246,6 +250,47 @@ def test_every_number_format_reads_back(load, decimal, thousands):
 def test_the_decimal_mark_comes_from_the_spec_or_the_cells(load, cells, options, x, notes):
     found = load(f"x;unused\n{cells}\n", uses=["x"], **options)
     assert (found.frame["x"][0], kinds(found)) == (x, notes)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%Y/%m/%d",
+        "%d-%b-%y",
+        "%B %d, %Y",
+        "%d %B %Y",
+        "%m/%d/%Y %I:%M %p",
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%d.%m.%Y %H:%M",
+    ],
+)
+def test_dates_read_back_in_any_common_spelling(load, layout):
+    moments = [dt.datetime(2023, 1, 2, 7, 5) + dt.timedelta(days=17 * n, hours=n) for n in range(24)]
+    cells = load("x;y\n" + "".join(f"{moment:{layout}};1\n" for moment in moments), uses=["x"])
+    assert values(cells)["x"] == [moment if "%M" in layout else moment.date() for moment in moments]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "x"),
+    [
+        ("x,y\n1/2/24,1\n", {"dates": "mdy"}, [dt.date(2024, 1, 2)]),
+        ("x,y\n7%,1\n1.162 %,2\n0,3\n", {}, [0.07, 0.01162, 0]),
+        ("x;y\n7,5\xa0%;1\n", {}, [0.075]),
+        ("x\xa0,y\n\xa01\xa0234.5\xa0,1\n", {}, [1234.5]),
+        ("sep=:\nx:y\n1:2\n", {}, [1]),
+        ("Title\n  y    x\n  1  2.5 \n\n 10\t3\n", {}, [2.5, 3]),
+        ("x,y\n1,2\nx,y\n3,4\n", {}, [1, 3]),
+        ({"s": [["x"], ["1,5"], [2.125], ["1.234,5"], [" 3 "]]}, {}, [1.5, 2.125, 1234.5, 3]),
+        ({"s": [["x"], ["10%"], ["5%"]]}, {}, [0.1, 0.05]),
+        ("x,y\n7,1\n10,2\n", {"id": "x"}, [7, 10]),
+        ("x,y\n07,1\n10,2\n", {"id": "x"}, ["07", "10"]),
+    ],
+)
+def test_cells_mean_what_their_writer_meant(load, content, options, x):
+    assert values(load(content, uses=["x"], **options))["x"] == x
 
 
 def test_nth_picks_among_repeated_headers(load):
