@@ -1,8 +1,8 @@
 """`manifest.json`: what the compiler wrote into a generated folder, and from which spec."""
 
 import json
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
+from pathlib import Path, PurePosixPath
 
 from specc.checksums import checksum
 from specc.errors import UserError
@@ -24,9 +24,18 @@ class Manifest:
     upstream: list[str]
     """The studies whose models it draws on, at any remove. Their folders lie beside this one."""
     spec_text: str
+    extended: dict[str, str] = field(default_factory=dict)
+    """The text of each spec that it extends, nearest first, by the name under which a run stores it."""
+    module_folders: dict[str, str] = field(default_factory=dict)
+    """For the modules that lie beside one of those: that folder, from the spec's."""
+
+    def spec_files(self) -> dict[str, bytes]:
+        texts = {PurePosixPath(self.spec).name: self.spec_text} | self.extended
+        return {name: text.encode() for name, text in texts.items()}
 
     def content(self) -> bytes:
-        return (json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n").encode()
+        stated = {key: value for key, value in asdict(self).items() if value != {}}
+        return (json.dumps(stated, indent=2, ensure_ascii=False) + "\n").encode()
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

@@ -1,7 +1,7 @@
 """Each model's class, and whether it takes the parameters that the spec gives it."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,7 +18,7 @@ from specc.compiler.entries import Placed, combiners_of, models_of
 from specc.errors import suggestion
 from specc.local_modules import importing_from, local_files
 from specc.spec.entries import Model
-from specc.spec.problems import Problem
+from specc.spec.problems import KeyPath, Problem
 from specc.spec.study import Spec
 from specc.spec.variants import members
 
@@ -31,10 +31,13 @@ class Classes:
     """By kind."""
     modules: dict[str, bytes] = field(default_factory=dict)
     """The user's modules beside the spec, by relative path."""
+    folders: dict[str, Path] = field(default_factory=dict)
+    """Where each of those paths starts."""
     problems: list[Problem] = field(default_factory=list)
 
 
-def classes_of(spec: Spec, task: Task, base: Path) -> Classes:
+def classes_of(spec: Spec, task: Task, folder_of: Callable[[KeyPath], Path]) -> Classes:
+    """`folder_of` gives the folder of the spec file that wrote a key."""
     found = Classes()
     models = []
     for model in models_of(spec):
@@ -45,12 +48,16 @@ def classes_of(spec: Spec, task: Task, base: Path) -> Classes:
         if model.entry.basis and (peak := model.entry.basis.peak):
             models.append(replace(model, variant=replace(model.variant, entry=Model(kind=peak))))
     for model in (model for model in models if model.entry.kind not in KINDS):
+        base = folder_of(model.path("kind"))
         for file in local_files(base, model.entry.kind):
             name = file.relative_to(base).as_posix()
             if name.partition("/")[0].removesuffix(".py") in ("study", "run") or name.startswith("train_"):
                 found.problems.append(
                     Problem(model.path("kind"), f"Generated code has a module like {name}. Rename it.")
                 )
+            if found.folders.setdefault(name, base) != base:
+                message = f"Both {found.folders[name]} and {base} have a module {name}. Rename one."
+                found.problems.append(Problem(model.path("kind"), message))
             found.modules[name] = file.read_bytes()
     # The copies are what a run imports, so they are what is checked.
     with TemporaryDirectory() as folder:

@@ -13,20 +13,21 @@ from specc.compiler.cascades import Offer, columns_by_model
 from specc.compiler.classes import classes_of
 from specc.compiler.ingestion import Ingestion, cascade_steps, ingestion_of
 from specc.compiler.inputs import input_problems, leak_problems, study_inputs
+from specc.compiler.limits import limit_problems
 from specc.compiler.mentions import mentions_in
 from specc.compiler.modules import Modules
 from specc.compiler.target import aim_of, stated_task, target_problems, task_problems
 from specc.spec.loading import LoadedSpec
 from specc.spec.problems import Problem
-from specc.spec.study import Spec
+from specc.spec.split import TestColumn
 
 
 @dataclass(frozen=True)
 class Compiled:
     loaded: LoadedSpec
     files: dict[str, bytes]
-    modules: list[str]
-    """The files among them that are copies of the user's."""
+    modules: dict[str, Path]
+    """The files among them that are copies of the user's, and the folders that they come from."""
     upstream: list[str]
     offer: Offer
 
@@ -34,18 +35,24 @@ class Compiled:
 def compile_spec(loaded: LoadedSpec, project: Path, upstream: Mapping[str, Compiled]) -> Compiled:
     """Reads the data too: its columns settle the default features, and show names that do not exist."""
     spec, path = loaded.spec, loaded.path.resolve()
+    if excess := limit_problems(spec):
+        raise loaded.error(excess)
     offers = {name: other.offer for name, other in upstream.items()}
     cascades = cascade_steps(spec, path.parent, offers)
     if isinstance(cascades, list):
-        raise loaded.error([*cascades, *_whatever_the_task(spec, path.parent)])
+        raise loaded.error([*cascades, *_whatever_the_task(loaded)])
     mentions = mentions_in(spec, {name: step.inputs for name, step in cascades.items()})
     problems = list(leak_problems(spec, mentions))
     ingestion = ingestion_of(spec, mentions, path.parent, cascades, offers)
     if not isinstance(ingestion, Ingestion):
-        raise loaded.error([*problems, *ingestion, *_whatever_the_task(spec, path.parent)])
+        raise loaded.error([*problems, *ingestion, *_whatever_the_task(loaded)])
     frame = ingestion.table.frame
+    if isinstance(test := spec.split.test, TestColumn) and (
+        excess := limit_problems(spec, frame.get_column(test.column).n_unique())
+    ):
+        raise loaded.error(excess)
     aim = aim_of(spec, frame)
-    classes = classes_of(spec, aim.task, path.parent)
+    classes = classes_of(spec, aim.task, loaded.folder_of)
     inputs = study_inputs(spec, mentions, frame)
     problems += [*classes.problems, *task_problems(spec, aim.task), *analysis_problems(spec, aim.task)]
     problems += list(target_problems(spec, frame, aim)) or input_problems(spec, aim.task, frame, inputs)
@@ -68,14 +75,19 @@ def compile_spec(loaded: LoadedSpec, project: Path, upstream: Mapping[str, Compi
         spec.study, columns_by_model(spec, inputs), mentions.made_of, answers, ingestion.table.inputs
     )
     studies = {name for other in upstream.values() for name in (other.offer.study, *other.upstream)}
-    return Compiled(loaded, files | classes.modules, sorted(classes.modules), sorted(studies), offer)
+    return Compiled(loaded, files | classes.modules, classes.folders, sorted(studies), offer)
 
 
-def _whatever_the_task(spec: Spec, base: Path) -> list[Problem]:
+def _whatever_the_task(loaded: LoadedSpec) -> list[Problem]:
     """With no table to tell the task, the mistakes that any task would show."""
+    spec = loaded.spec
     tasks: list[Task] = [task] if (task := stated_task(spec)) else ["regression", "classification"]
     found = [
-        [*classes_of(spec, task, base).problems, *task_problems(spec, task), *analysis_problems(spec, task)]
+        [
+            *classes_of(spec, task, loaded.folder_of).problems,
+            *task_problems(spec, task),
+            *analysis_problems(spec, task),
+        ]
         for task in tasks
     ]
     return [problem for problem in found[0] if problem.path in {other.path for other in found[-1]}]

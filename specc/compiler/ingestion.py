@@ -17,12 +17,11 @@ from specc.compiler.mentions import Mentions, mentions_in
 from specc.compiler.target import stated_task
 from specc.data.expressions import parse
 from specc.data.ingest import Table, ingest
-from specc.data.locating import locate
-from specc.data.reading import read
+from specc.data.joining import Files, files_of, joined
 from specc.data.records import CurveError
-from specc.data.source import CURVE_COLUMNS, Column, Curve, Source, UnknownColumns
+from specc.data.source import CURVE_COLUMNS, Column, Curve, Join, Source, UnknownColumns
 from specc.data.steps import Derive, Filter, Predicted, StepError, parted, write_sql
-from specc.errors import UserError, suggestion
+from specc.errors import SettingError, UserError, suggestion
 from specc.spec.problems import Problem
 from specc.spec.study import Spec
 from specc.spec.table import Cascade, File
@@ -41,13 +40,14 @@ def source_of(spec: Spec, mentions: Mentions) -> Source:
     return replace(
         _reading(spec.data),
         uses=[name for name in mentions.places if name not in spec.data.columns and name != spec.data.id],
+        join=[Join(_reading(join), join.using) for join in spec.data.join],
         uses_rest=spec.features.columns is None,
         labels=[target] if stated_task(spec) == "classification" and target not in spec.derive else [],
     )
 
 
 def _reading(section: File) -> Source:
-    shared = {field.name for field in fields(Source)} & section.model_fields_set - {"columns"}
+    shared = {field.name for field in fields(Source)} & section.model_fields_set - {"columns", "join"}
     columns: dict[str, str | Column] = {}
     for name, column in section.columns.items():
         given = column.model_dump(exclude_defaults=True)
@@ -55,14 +55,14 @@ def _reading(section: File) -> Source:
     return Source(**{key: getattr(section, key) for key in shared}, columns=columns)
 
 
-def _without_record_columns(source: Source, file: Path, mentions: Mentions) -> Source:
+def _without_record_columns(source: Source, files: Files, mentions: Mentions) -> Source:
     """A name that only the curve's `x` and `y` use, and that the file lacks, is left to the records."""
     doubtful = {name for name in source.uses if {("curve", "x"), ("curve", "y")} >= {*mentions.places[name]}}
     if not doubtful:
         return source
     # Only an exact header counts: a record's `d` must not be taken for the row's `D`.
     sure = replace(source, uses=[name for name in source.uses if name not in doubtful])
-    theirs = doubtful.difference(read(sure, file).frame.columns)
+    theirs = doubtful.difference(joined(sure, files).frame.columns)
     return replace(source, uses=[name for name in source.uses if name not in theirs])
 
 
@@ -95,15 +95,15 @@ def cascade_steps(
     mentions = mentions_in(spec, {})
     source = source_of(spec, mentions)
     try:
-        file = locate(source, base)
-        ours = read(_without_record_columns(source, file, mentions), file).frame.columns
+        files = files_of(source, base)
+        ours = joined(_without_record_columns(source, files, mentions), files).frame.columns
     except UserError:
         return {}  # Reported, with its place, when the table is made.
     steps, problems = {}, []
     for name, cascade in spec.derive.items():
         if isinstance(cascade, Cascade):
             offer = offers[name]
-            if file_checksum(file) in map(file_checksum, offer.files.values()):
+            if {*map(file_checksum, files.inputs.values())} & {*map(file_checksum, offer.files.values())}:
                 message = f"`{offer.study}` learns from this study's own data file, test rows included."
                 problems.append(Problem(("derive", name, "study"), message))
             elif isinstance(inputs := mapped_columns(name, cascade, offer, ours), dict):
@@ -119,15 +119,12 @@ def ingestion_of(
 ) -> Ingestion | list[Problem]:
     source = source_of(spec, mentions)
     try:
-        try:
-            file = locate(source, base)
-        except UserError as error:
-            return [*mentions.problems, Problem(("data", "path" if source.path else "url"), str(error))]
-        source = _without_record_columns(source, file, mentions)
+        files = files_of(source, base)
+        source = _without_record_columns(source, files, mentions)
         if mentions.problems or len(cascades) < len(offers):
-            read(source, file)
+            joined(source, files)
             return mentions.problems
-        source = _with_numeric_labels(source, file, mentions)
+        source = _with_numeric_labels(source, files, mentions)
         derives = [
             Derive(name, how) if isinstance(how, str) else cascades[name] for name, how in spec.derive.items()
         ]
@@ -145,6 +142,8 @@ def ingestion_of(
             for name, message in error.messages.items()
             for path in mentions.places[name]
         ]
+    except SettingError as error:
+        return [*mentions.problems, Problem(error.key, str(error))]
     except CurveError as error:
         return [Problem(("curve", error.key), error.cause)]
     except StepError as error:
@@ -158,13 +157,13 @@ def _stand_in(offers: Mapping[str, Offer], step: Predicted, table: Table) -> Tab
     return replace(table, frame=table.frame.hstack([values]), inputs=table.inputs | inputs)
 
 
-def _with_numeric_labels(source: Source, file: Path, mentions: Mentions) -> Source:
+def _with_numeric_labels(source: Source, files: Files, mentions: Mentions) -> Source:
     """Labels that an expression reads are numbers to it, unless that would change how they are written."""
     for name in source.labels:
         if any(path[0] in ("derive", "filters", "split") for path in mentions.places[name]):
             plain = replace(source, labels=[])
             with suppress(UserError):
-                written, typed = (values_of(read(way, file).frame, name) for way in (source, plain))
+                written, typed = (values_of(joined(way, files).frame, name) for way in (source, plain))
                 if written.equals(typed.cast(pl.String)):
                     return plain
     return source

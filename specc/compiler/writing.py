@@ -42,15 +42,19 @@ def _manifest(compiled: Compiled, folder: Path, checksums: dict[str, str]) -> Ma
     path = loaded.path.resolve()
     with suppress(ValueError):  # On Windows, no relative path leads to another drive.
         path = Path(os.path.relpath(path, folder.resolve()))
-    text = loaded.content.decode("utf-8-sig").replace("\r\n", "\n")
+    layers = loaded.layers
+    text, *texts = (layer.content.decode("utf-8-sig").replace("\r\n", "\n") for layer in layers.files)
+    folders = {name: layers.seen_from_spec(home) for name, home in sorted(compiled.modules.items())}
     return Manifest(
         loaded.spec.study,
         path.as_posix(),
         loaded.spec_hash,
         checksums,
-        compiled.modules,
+        list(folders),
         compiled.upstream,
         text,
+        {f"extends/{at}/{layers.files[at].path.name}": parent for at, parent in enumerate(texts, 1)},
+        {name: home for name, home in folders.items() if home != "."},
     )
 
 

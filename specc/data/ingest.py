@@ -10,8 +10,9 @@ import polars as pl
 from specc.checksums import file_checksum
 from specc.data.curves import Curves, traced
 from specc.data.engine import evaluate, without_non_finite
-from specc.data.locating import locate, unchanged
-from specc.data.reading import Cells, read
+from specc.data.joining import files_of, joined
+from specc.data.locating import unchanged
+from specc.data.reading import Cells
 from specc.data.records import CurveError
 from specc.data.source import CURVE_COLUMNS, Curve, Source
 from specc.data.steps import Derive, Filter, Predicted, Step, blaming, parted, read_sql
@@ -60,14 +61,14 @@ def ingest(
     """Read the source, run the steps in `sql`, and drop the rows that have no curve or no target."""
     global _last
     steps = read_sql(sql)
-    file = locate(source, base)
-    key = (source, sql, target, file, curve, base)
+    files = files_of(source, base)
+    key = (source, sql, target, files, curve, base)
     if (last := _last) and last[0] == key and unchanged(last[1], base):
         return last[2]
     curve_columns = CURVE_COLUMNS if curve else ()
     before, after = parted(steps, curve_columns)
     run = partial(apply, predict=predict)
-    table = reduce(run, before, start(read(source, file), {source.name: file}))
+    table = reduce(run, before, start(joined(source, files), files.inputs))
     if curve:
         table = reduce(run, after, _with_curves(table, curve, base))
     if not (curve and target == "curve"):

@@ -21,7 +21,7 @@ def is_json(file: Path) -> bool:
 
 def read_arrays(source: Source, file: Path) -> pl.DataFrame:
     """The arrays that the source names. Other content is ignored."""
-    refuse_options(source, "a JSON file", "sheet", "header", "skip", "delimiter", "decimal")
+    refuse_options(source, "a JSON file", "sheet", "table", "header", "skip", "delimiter", "decimal")
     try:
         document = json.loads(decoded(source, file))
     except json.JSONDecodeError as error:

@@ -1,7 +1,9 @@
 """Finding a source's file on this machine, downloading it if need be."""
 
+import glob
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -28,6 +30,27 @@ def locate(source: Source, base: Path, offline: Mapping[str, Sequence[Path]] | N
     if sha256 and (found := file_checksum(file)) != sha256:
         raise UserError(f"{source.name}: its checksum is {found}, but `sha256` says {sha256}.")
     return file
+
+
+def locate_all(source: Source, base: Path) -> dict[str, Path]:
+    """The file of `source`, or all that match its pattern, by the names that locate them from `base`."""
+    if source.path is None:
+        return {source.name: locate(source, base)}
+    if not (names := matching(source.path, base)):
+        raise UserError(f"{source.name}: no file matches this pattern (looked from {base.absolute()}).")
+    return {name: locate(replace(source, path=name), base) for name in names}
+
+
+def matching(path: str, base: Path) -> list[str]:
+    """The names that a path stands for, sorted. Brackets are no wildcards, since folders have them."""
+    if not {"*", "?"} & set(path):
+        return [path]
+    pattern = str(Path(path).expanduser()).replace("[", "[[]")
+    # Unlike `Path.glob`, this takes an absolute pattern, and passes over hidden files.
+    found = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207
+    # Excel keeps a `~$` file beside each workbook that is open.
+    files = (Path(name) for name in found if (base / name).is_file())
+    return sorted({file.as_posix() for file in files if not file.name.startswith("~$")})
 
 
 def offline_files() -> dict[str, list[Path]]:

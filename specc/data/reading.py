@@ -8,9 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from specc.data.casting import MARK_NAMES, BadCell, as_text, cast_stored, cast_text, filled_text
+from specc.data.databases import database_table, starts_database
 from specc.data.delimited import DelimitedText, spaced, text_grids
 from specc.data.grids import Grid
 from specc.data.headers import Field, Header, best_header, choose_header, fields, headerless
+from specc.data.json_tables import json_table, starts_json
 from specc.data.number_formats import DecimalMark, first_ambiguous, is_numeric, votes
 from specc.data.parquet import ParquetTable, parquet_table
 from specc.data.rows import (
@@ -90,13 +92,20 @@ def read(source: Source, file: Path) -> Cells:
 
 def _grids(source: Source, file: Path) -> Sequence[Grid]:
     with file.open("rb") as stream:
-        start = stream.read(4)
-    if start == PARQUET_START:
+        start = stream.read(256)
+    if starts_database(start):
+        refuse_options(source, "a DuckDB file", "sheet", "header", "skip", "delimiter", "decimal", "encoding")
+        return [database_table(source, file)]
+    refuse_options(source, "a file with no named tables", "table")
+    if starts_json(start):
+        refuse_options(source, "a JSON file", "sheet", "header", "skip", "delimiter", "decimal")
+        return [json_table(source, file)]
+    if start.startswith(PARQUET_START):
         refuse_options(
             source, "a Parquet file", "sheet", "header", "skip", "delimiter", "decimal", "encoding"
         )
         return [parquet_table(source, file)]
-    if start in WORKBOOK_STARTS:
+    if start.startswith(WORKBOOK_STARTS):
         refuse_options(source, "a workbook", "delimiter", "encoding")
         return sheets(source, file)
     refuse_options(source, "a text file", "sheet")

@@ -41,6 +41,7 @@ class Source:
     columns: Mapping[str, str | Column] = field(default_factory=dict)
     id: str | None = None
     sheet: str | int | None = None
+    table: str | None = None
     header: int | Literal[False] | None = None
     names: Sequence[str] = ()
     skip: int | None = None
@@ -52,6 +53,7 @@ class Source:
     uses: Sequence[str] = ()
     uses_rest: bool = False
     labels: Sequence[str] = ()
+    join: Sequence["Join"] = ()
 
     @property
     def name(self) -> str:
@@ -69,6 +71,14 @@ class Source:
             kind = "text" if name in texts else column.type
             named[name] = replace(column, header=column.header or name, type=kind)
         return named
+
+
+@dataclass(frozen=True)
+class Join:
+    """A table that adds columns, by the keys in `using`. It supplies those names in use that it has."""
+
+    source: Source = field(default_factory=Source)
+    using: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

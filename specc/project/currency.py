@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from specc.data.locating import unchanged
+from specc.data.locating import matching, unchanged
 from specc.environment import environment
 from specc.errors import UserError
 from specc.manifest import Manifest, code_checksum, snapshot
 from specc.project.building import generated_folder
 from specc.spec.loading import LoadedSpec
+from specc.spec.upstream import in_running_order
 from specc.warehouse.stored import StoredRun, newest_whole
 
 
@@ -25,10 +26,28 @@ def current_run(loaded: LoadedSpec, project: Path, force: bool) -> StoredRun | N
         same = (
             run.code_hash == snapshot(folder).hash
             and all(
-                code_checksum((base / name).read_bytes()) == manifest.files[name] for name in manifest.modules
+                code_checksum((base / manifest.module_folders.get(name, ".") / name).read_bytes())
+                == manifest.files[name]
+                for name in manifest.modules
             )
             and unchanged(run.inputs, base)
+            and _data_files(loaded) <= {_resolved(base, name) for name in run.inputs if "://" not in name}
         )
     except (OSError, UserError):
         return None
     return run if same else None
+
+
+def _data_files(loaded: LoadedSpec) -> set[Path]:
+    """The tables' files as of now, cascades included: a pattern may match more than it did."""
+    return {
+        _resolved(one.path.parent, name)
+        for one in in_running_order([loaded])
+        for table in (one.spec.data, *one.spec.data.join)
+        if table.path
+        for name in matching(table.path, one.path.parent)
+    }
+
+
+def _resolved(base: Path, name: str) -> Path:
+    return (base / Path(name).expanduser()).resolve()

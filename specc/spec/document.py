@@ -6,6 +6,8 @@ from typing import Any
 
 from specc.spec.problems import KeyPath, Located, Position, Problem
 
+MOST_BYTES = 1_000_000
+MOST_FILES = 20
 MOST_VALUES = 50_000
 DEEPEST = 40
 TOO_DEEP = f"Values are nested more than {DEEPEST} deep, or one holds itself."

@@ -10,57 +10,47 @@ from typing import Any
 from pydantic import ValidationError
 
 from specc.checksums import checksum
-from specc.errors import UserError
-from specc.spec.document import Document, Unreadable
-from specc.spec.problems import Located, Problem, SpecError
+from specc.spec.document import Document
+from specc.spec.layers import Layers, read_layers
+from specc.spec.problems import KeyPath, Problem, SpecError
 from specc.spec.rules import entry_problems
 from specc.spec.study import Spec
-from specc.spec.toml_text import read_toml
 from specc.spec.wording import NotText, problems_in
-from specc.spec.yaml_text import read_yaml
-
-_READERS = {".yaml": read_yaml, ".yml": read_yaml, ".toml": read_toml}
 
 
 @dataclass(frozen=True)
 class LoadedSpec:
     spec: Spec
     path: Path
-    content: bytes
-    document: Document = field(repr=False, compare=False)
+    layers: Layers = field(repr=False, compare=False)
 
     @property
     def spec_hash(self) -> str:
         """Of what the spec means: comments, layout and the choice of YAML or TOML play no part."""
         return checksum(self.spec.model_dump(mode="json", exclude_unset=True))
 
+    def folder_of(self, key: KeyPath) -> Path:
+        """The folder of the file that wrote a key: the spec's own, or one that it extends."""
+        return self.layers.writer(key).folder
+
     def error(self, problems: Iterable[Problem]) -> SpecError:
         """Places problems in the file. Their paths follow `Spec`, whatever short forms the file uses."""
-        return SpecError(self.path, self.document.locate(problems))
+        return SpecError(self.path, self.layers.locate(problems))
 
 
 def load(path: Path) -> LoadedSpec:
     """Reads a YAML or TOML spec, and checks all that can be checked without its data and its estimators."""
-    read = _READERS.get(path.suffix.lower())
-    if read is None:
-        raise UserError(f"{path}: a spec's name must end in one of {', '.join(_READERS)}.")
-    try:
-        content = path.read_bytes()
-        document = read(content.decode("utf-8-sig"))
-    except OSError as error:
-        raise UserError(f"{path}: cannot read the spec: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise SpecError(path, [Located(line, 1, "This line is not UTF-8. Save the spec as UTF-8.")]) from None
-    except Unreadable as error:
-        raise SpecError(path, [error.problem]) from None
-
+    layers = read_layers(path)
+    document = layers.merged
     spec, problems = _validate(document.values, path.stem)
     while _restore_text(document, problems):
         spec, problems = _validate(document.values, path.stem)
-    if spec is None or problems or document.problems:
-        raise SpecError(path, [*document.problems, *document.locate(problems)])
-    return LoadedSpec(spec, path, content, document)
+    if spec and not problems and len(layers.files) > 1:
+        layers.rebase_paths()
+        spec, problems = _validate(document.values, path.stem)
+    if (found := layers.locate(problems)) or spec is None:
+        raise SpecError(path, found)
+    return LoadedSpec(spec, path, layers)
 
 
 def _validate(values: Any, stem: str) -> tuple[Spec | None, list[Problem]]:

@@ -26,6 +26,8 @@ class Located:
     line: int
     column: int
     message: str
+    file: str = ""
+    """Set if it is not the spec's own, but one that the spec extends."""
 
 
 class SpecError(UserError):
@@ -33,8 +35,8 @@ class SpecError(UserError):
 
     def __init__(self, path: Path, problems: Iterable[Located]) -> None:
         self.path = path
-        self.problems = tuple(sorted(set(problems)))
+        self.problems = tuple(sorted(set(problems), key=lambda problem: (problem.file, problem)))
         super().__init__(path, self.problems)
 
     def __str__(self) -> str:
-        return "\n".join(f"{self.path}:{p.line}:{p.column}: {p.message}" for p in self.problems)
+        return "\n".join(f"{p.file or self.path}:{p.line}:{p.column}: {p.message}" for p in self.problems)

@@ -25,4 +25,5 @@ def schema() -> dict[str, Any]:
     for section in (schema, *schema["$defs"].values()):
         if required := [key for key in section.pop("required", ()) if key not in _FROM_NAMES]:
             section["required"] = required
+    schema |= {"if": {"required": ["extends"]}, "else": {"required": schema.pop("required")}}
     return {"$schema": _AsWritten.schema_dialect, **schema}

@@ -80,6 +80,9 @@ class Spec(Section):
     study: Annotated[Text, AfterValidator(_folder_name)] = Field(
         description="The study's name. Default: the file's, without its suffix."
     )
+    extends: Text | None = Field(
+        default=None, description="The path of a spec to start from. Mappings merge; all else replaces."
+    )
     description: str = Field(default="", description="What the study is about.")
     seed: int = Field(default=0, ge=0, lt=2**32, description="The seed of every split, draw and estimator.")
     data: Annotated[Data, short_for("path", Data | str)] = Field(

@@ -83,7 +83,7 @@ class File(Section):
     """Where a file is, and how to read it."""
 
     path: Annotated[Text, AfterValidator(_file)] | None = Field(
-        default=None, description="Delimited text, a workbook or a Parquet file, relative to the spec."
+        default=None, description="Delimited text, a workbook, Parquet, JSON or DuckDB, relative to the spec."
     )
     url: Annotated[str, AfterValidator(_address)] | None = Field(
         default=None, description="Where to fetch the file from, once, in place of `path`."
@@ -97,6 +97,7 @@ class File(Section):
     sheet: Annotated[str | int | None, by_shape(_sheet)] = Field(
         default=None, description="The workbook's sheet: its name, or its number from 1."
     )
+    table: Text | None = Field(default=None, description="The table of a DuckDB file.")
     header: Annotated[int | Literal[False] | None, by_shape(_header)] = Field(
         default=None,
         description="The header's line, from 1, or `false`. Default: the first that holds the named columns.",
@@ -129,11 +130,30 @@ class File(Section):
         elif self.names and self.header is not False:
             yield Problem(("names",), "`names` is for a file with `header: false`. To rename, use `columns`.")
 
+    def place_problems(self, subject: str) -> Iterator[Problem]:
+        if (self.path is None) == (self.url is None):
+            yield Problem(("url",), f"{subject} needs exactly one of `path` and `url`.")
+        else:
+            yield from self.checksum_problems()
+
     def checksum_problems(self) -> Iterator[Problem]:
         if self.url and not self.sha256:
             yield Problem(("url",), "`url` needs `sha256`, the checksum of the file.")
         elif self.path and self.sha256:
             yield Problem(("sha256",), "`sha256` has no effect without `url`.")
+
+
+class Join(File):
+    """A table that adds columns. Each row of the data must match exactly one of its rows."""
+
+    using: Annotated[
+        list[Text], Field(min_length=1), BeforeValidator(as_list, json_schema_input_type=list[str] | str)
+    ] = Field(description="The key columns, which both tables have.")
+
+    def problems(self) -> Iterator[Problem]:
+        yield from super().problems()
+        yield from repeats(("using",), self.using)
+        yield from self.place_problems("A join")
 
 
 class Data(File):
@@ -142,13 +162,11 @@ class Data(File):
     id: Text | None = Field(
         default=None, description="A unique column that names each row. Default: its number."
     )
+    join: list[Join] = Field(default=[], description="Other tables whose columns are added, in order.")
 
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
-        if (self.path is None) == (self.url is None):
-            yield Problem(("url",), "`data` needs exactly one of `path` and `url`.")
-        else:
-            yield from self.checksum_problems()
+        yield from self.place_problems("`data`")
 
 
 class Filter(Section):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import date, time
 from typing import Any
 
-from specc.spec.document import DEEPEST, TOO_DEEP, Document, Unreadable
+from specc.spec.document import DEEPEST, MOST_VALUES, TOO_DEEP, Document, Unreadable
 from specc.spec.problems import KeyPath, Position
 
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
@@ -21,6 +21,8 @@ def read_toml(text: str) -> Document:
         place = _PLACE.search(str(error))
         position = (int(place[1]), int(place[2])) if place and place[1] else (text.count("\n") + 1, 1)
         raise Unreadable(position, f"This is not valid TOML: {_PLACE.sub('', str(error))}.") from None
+    if sum(1 for _ in _walk(values, ())) > MOST_VALUES:
+        raise Unreadable((1, 1), f"The spec has over {MOST_VALUES:,} values.")
     # The text of a float is lost (1.10), so one that is meant as a name needs quotes.
     written = {path: str(value).lower() for path, value in _walk(values, ()) if isinstance(value, int)}
     return Document(values, lambda: _positions(text), written)

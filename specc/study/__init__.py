@@ -1,7 +1,19 @@
 """What generated code calls: a study's rows, its splits, and running its models into the warehouse."""
 
-from specc.data.source import Column, Curve, Source
+from specc.data.source import Column, Curve, Join, Source
 from specc.study.splitting import EachClass, EachValue, Folds, Share, Split, Where
 from specc.study.study import Study
 
-__all__ = ["Column", "Curve", "EachClass", "EachValue", "Folds", "Share", "Source", "Split", "Study", "Where"]
+__all__ = [
+    "Column",
+    "Curve",
+    "EachClass",
+    "EachValue",
+    "Folds",
+    "Join",
+    "Share",
+    "Source",
+    "Split",
+    "Study",
+    "Where",
+]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -73,7 +73,7 @@ def run_study(
             tables=tables | {"notes": records.frame([*setup.notes, *notes], "kind subject message")},
             dataset=setup.table.frame,
             row_ids=setup.table.row_ids,
-            spec={PurePosixPath(manifest.spec).name: manifest.spec_text.encode()},
+            spec=manifest.spec_files(),
             code=code.files,
             inputs=inputs,
         )

@@ -99,7 +99,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(loaded, tmp_path, name, text)
     content = text.replace("\n", "\r\n").encode("utf-8-sig")
     plain.path.write_bytes(content)
     marked = load(plain.path)
-    assert (marked.spec, marked.content) == (plain.spec, content)
+    assert (marked.spec, marked.layers.files[0].content) == (plain.spec, content)
     problems = [Problem(("target",), "a"), Problem(("filters", "cured"), "b")]
     assert marked.error(problems).problems == plain.error(problems).problems
 

@@ -1,0 +1,66 @@
+"""Refusing a study that could never finish, by arithmetic alone: no candidate is listed."""
+
+from collections import Counter
+from math import prod
+
+from specc.catalogue.kinds import DEFAULT_DRAWS
+from specc.compiler.entries import combiners_of, models_of
+from specc.spec.entries import Model
+from specc.spec.problems import KeyPath, Problem
+from specc.spec.search import Layouts, Range
+from specc.spec.split import TestFolds
+from specc.spec.study import Spec
+
+MOST_FITS = 10_000_000
+
+
+def limit_problems(spec: Spec, left_out_values: int = 1) -> list[Problem]:
+    """`left_out_values` is the number of splits that `test: {column: ...}` gives, once that is known."""
+    test, folds = spec.split.test, spec.split.folds
+    splits = test.folds * test.repeats if isinstance(test, TestFolds) else left_out_values
+    counts = _candidates(spec)
+    candidates = sum(counts.values())
+    if candidates * folds * splits <= MOST_FITS:
+        return []
+    place = max(counts, key=counts.__getitem__) if candidates > folds * splits else ("split",)
+    message = (
+        f"{_shown(candidates)} candidates x {_shown(folds)} folds x {_shown(splits)} splits is over the "
+        "limit "
+        f"of {MOST_FITS:,} fits. Use fewer; `random` with `draws` samples a large grid."
+    )
+    return [Problem(place, message)]
+
+
+def _shown(count: int) -> str:
+    return f"{count:,}" if count < 10**18 else "Over 10^18"
+
+
+def _candidates(spec: Spec) -> Counter[KeyPath]:
+    counts: Counter[KeyPath] = Counter()
+    for model in models_of(spec):
+        counts[model.path("search")] += _searched(model.entry)
+    for combiner in combiners_of(spec):
+        if combiner.entry.kind == "restarts":
+            counts[combiner.path("count")] += combiner.entry.count
+    return counts
+
+
+def _searched(model: Model) -> int:
+    if not isinstance(model.search, list):
+        return DEFAULT_DRAWS if model.search else 1
+    total = 0
+    kept: dict[str, int] = {}
+    for stage in model.search:
+        sizes = {key: _size(values, kept.get(key, 1)) for key, values in (stage.grid or {}).items()}
+        count = prod(sizes.values()) if stage.grid else stage.draws
+        kept |= {key: min(stage.keep, sizes.get(key, count)) for key in stage.grid or stage.random or ()}
+        total += count
+    return total
+
+
+def _size(values: object, kept: int) -> int:
+    if isinstance(values, Range):
+        return values.range[1] - values.range[0] + 1
+    if isinstance(values, Layouts):
+        return sum(len(values.units) ** depth for depth in values.layers)
+    return len(values) if isinstance(values, list) else kept

@@ -1,0 +1,160 @@
+"""A spec's file and those that it extends, as one set of values that know which file wrote them."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any
+
+from specc.errors import UserError
+from specc.spec.document import MOST_BYTES, MOST_FILES, Document, Unreadable
+from specc.spec.problems import KeyPath, Located, Problem, SpecError
+from specc.spec.table import is_checksum
+from specc.spec.toml_text import read_toml
+from specc.spec.yaml_text import read_yaml
+
+_READERS = {".yaml": read_yaml, ".yml": read_yaml, ".toml": read_toml}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One file."""
+
+    path: Path
+    content: bytes
+    document: Document
+
+    @property
+    def folder(self) -> Path:
+        return self.path.resolve().parent
+
+
+@dataclass(frozen=True)
+class Layers:
+    files: tuple[Layer, ...]
+    """The spec's own file, then the one that it extends, and so on."""
+    merged: Document
+
+    def writer(self, path: KeyPath) -> Layer:
+        """The file that gave the value at `path`, or what is nearest to it."""
+        path = self.merged.nearest(path)
+        return next(layer for layer in self.files if layer.document.nearest(path) == path)
+
+    def locate(self, problems: Iterable[Problem]) -> list[Located]:
+        problems = [replace(problem, path=self.merged.nearest(problem.path)) for problem in problems]
+        return [
+            self._in(layer, found)
+            for layer in self.files
+            for found in (
+                *layer.document.problems,
+                *layer.document.locate(p for p in problems if self.writer(p.path) is layer),
+            )
+        ]
+
+    def _in(self, layer: Layer, found: Located) -> Located:
+        return found if layer is self.files[0] else replace(found, file=str(layer.path))
+
+    def seen_from_spec(self, folder: Path) -> str:
+        with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+            folder = Path(os.path.relpath(folder, self.files[0].folder))
+        return folder.as_posix()
+
+    def rebase_paths(self) -> None:
+        """Rewrites the paths that other files wrote, so that they start from the spec's own folder."""
+        values = self.merged.values
+        for path in _file_keys(values):
+            holder = reduce(getitem, path[:-1], values)
+            text, prefix = holder[path[-1]], self.seen_from_spec(self.writer(path).folder)
+            if prefix == "." or text.startswith("~") or Path(text).is_absolute():
+                continue
+            if path == ("curve", "path") and not holder.get("using"):
+                prefix = prefix.replace("{", "{{").replace("}", "}}")
+            holder[path[-1]] = posixpath.normpath(f"{prefix}/{text}")
+
+
+def read_layers(path: Path) -> Layers:
+    files = [_layer(path)]
+    while isinstance((last := files[-1]).document.values, dict) and "extends" in last.document.values:
+        try:
+            files.append(_parent(files))
+        except SpecError:
+            raise
+        except UserError as error:
+            raise SpecError(last.path, last.document.locate([Problem(("extends",), str(error))])) from None
+    values = reduce(_merged, (layer.document.values for layer in reversed(files)), None)
+    if isinstance(values, dict):
+        values.pop("extends", None)
+        if "study" not in files[0].document.values:
+            values.pop("study", None)
+    layers = Layers(tuple(files), Document(values, dict, {}))
+    written = {
+        key: text
+        for layer in files
+        for key, text in layer.document.written.items()
+        if layers.merged.nearest(key) == key and layers.writer(key) is layer
+    }
+    return replace(layers, merged=replace(layers.merged, written=written))
+
+
+def _parent(files: list[Layer]) -> Layer:
+    name = files[-1].document.values["extends"]
+    if not isinstance(name, str) or not name.isprintable():
+        raise UserError("`extends` must be the path of one other spec, with `/` between folders.")
+    path = (files[-1].folder / Path(name).expanduser()).resolve()
+    if path in (layer.path.resolve() for layer in files):
+        chain = " -> ".join([*(layer.path.name for layer in files), path.name])
+        raise UserError(f"A spec cannot extend itself: {chain}.")
+    if len(files) == MOST_FILES:
+        raise UserError(f"A chain of `extends` may have at most {MOST_FILES} files.")
+    if not isinstance((parent := _layer(path)).document.values, dict):
+        raise UserError(f"{path}: a spec to extend must be a mapping of keys to values.")
+    return parent
+
+
+def _layer(path: Path) -> Layer:
+    read = _READERS.get(path.suffix.lower())
+    if read is None:
+        raise UserError(f"{path}: a spec's name must end in one of {', '.join(_READERS)}.")
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES:
+            raise Unreadable((1, 1), f"A spec may have at most {MOST_BYTES:,} bytes. Is this a data file?")
+        return Layer(path, content, read(content.decode("utf-8-sig")))
+    except OSError as error:
+        raise UserError(f"{path}: cannot read the spec: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SpecError(path, [Located(line, 1, "This line is not UTF-8. Save the spec as UTF-8.")]) from None
+    except Unreadable as error:
+        raise SpecError(path, [error.problem]) from None
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if not isinstance(new, dict):
+        return new
+    old = old if isinstance(old, dict) else {}
+    return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+
+
+def _file_keys(values: dict[str, Any]) -> Iterator[KeyPath]:
+    """Where a valid spec names a file."""
+    data, curve = values["data"], values.get("curve") or {}
+    if isinstance(data, str):
+        yield ("data",)
+    else:
+        if data.get("path"):
+            yield ("data", "path")
+        yield from (
+            ("data", "join", at, "path") for at, j in enumerate(data.get("join", ())) if j.get("path")
+        )
+    yield from (
+        ("curve", key) for key in ("path", "sha256") if curve.get(key) and not is_checksum(curve[key])
+    )
+    for name, how in values.get("derive", {}).items():
+        if isinstance(how, dict):
+            yield ("derive", name, "study")
