@@ -26,7 +26,7 @@ class BadCell(Exception):
 
 def as_text(cells: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
     """The cells as written, without the spaces around them. Empty ones and those in `missing` are null."""
-    text = cells.str.strip_chars()
+    text = cells.cast(pl.String).str.strip_chars()
     return _without(text, text.is_in(["", *(mark.strip() for mark in missing)]))
 
 
@@ -37,7 +37,7 @@ def is_mark(text: pl.Series) -> pl.Series:
 
 def is_number(cells: pl.Series) -> pl.Series:
     """Which cells are numbers, in any format."""
-    text = cells.str.strip_chars()
+    text = cells.cast(pl.String).str.strip_chars()
     return (_floats(text).is_not_nan() | fits(text, ".") | fits(text, ",")).fill_null(False)
 
 

@@ -4,7 +4,9 @@ import csv
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 
@@ -12,11 +14,13 @@ import polars as pl
 
 from specc.data.casting import is_number
 from specc.data.grids import Body
+from specc.data.rows import SAMPLED_ROWS
 from specc.data.source import Source
 from specc.errors import UserError
 from specc.notes import Note
 
 SEPARATORS = (",", ";", "\t", "|")
+LONG_TEXT = 1_000_000
 DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
 GAP = re.compile(r'("[^"\n]*")|[ \t]+')
 LINE = re.compile(r".*\n|.+")
@@ -61,6 +65,8 @@ class DelimitedText:
     name: str
     text: str
     separator: str
+    # Columns whose spelling does not matter, so that a long file may give them as numbers at once.
+    castable: frozenset[int] = frozenset()
 
     @property
     def may_hold_commas(self) -> bool:
@@ -79,14 +85,7 @@ class DelimitedText:
         above = takewhile(lambda record: record[0] <= header, self._records(strict=False))
         start = max((end for _, end, _ in above), default=0)
         try:
-            frame = pl.read_csv(
-                self.text.encode(),
-                skip_lines=self.text.count("\n", 0, start),
-                has_header=False,
-                separator=self.separator,
-                schema={str(column): pl.String for column in range(width)},
-                missing_columns="insert",
-            )
+            frame = self._frame(width, self.text.count("\n", 0, start))
         except (pl.exceptions.PolarsError, ValueError):
             return self._ragged_body(header, width, start)
         if not frame.to_series(width - 1).has_nulls():
@@ -100,6 +99,24 @@ class DelimitedText:
     def place(self, header: int, row: int, column: int) -> str:
         under = (number for number, _ in self.lines() if number > header)
         return f"{self.name}, line {next(islice(under, row, None), header + row + 1)}"
+
+    def _frame(self, width: int, above: int) -> pl.DataFrame:
+        parse = partial(
+            pl.read_csv,
+            self.text.encode(),
+            skip_lines=above,
+            has_header=False,
+            separator=self.separator,
+            missing_columns="insert",
+        )
+        texts: dict[str, type[pl.DataType]] = {str(column): pl.String for column in range(width)}
+        if self.castable and len(self.text) > LONG_TEXT:
+            sample = parse(schema=texts, n_rows=SAMPLED_ROWS)
+            numbers = {str(column): _plain_type(sample.to_series(column)) for column in self.castable}
+            # A later cell may be no plain number after all, and then the text is needed.
+            with suppress(pl.exceptions.ComputeError):
+                return parse(schema=texts | numbers)
+        return parse(schema=texts)
 
     def _records(self, *, strict: bool, start: int = 0) -> Iterator[tuple[int, int, list[str]]]:
         """Each record's first line, the offset of its end, and its cells."""
@@ -152,6 +169,13 @@ class DelimitedText:
         where = self.place(header, rows[0], 0)
         message = f"{where}: fewer cells than the header has, in {len(rows)} row(s). The last are missing."
         return (Note("short_rows", self.name, message),)
+
+
+def _plain_type(cells: pl.Series) -> type[pl.DataType]:
+    fitting = (
+        kind for kind in (pl.Int64, pl.Float64) if cells.cast(kind, strict=False).count() == cells.count()
+    )
+    return next(fitting, pl.String) if cells.count() else pl.String
 
 
 class SpacedText(DelimitedText):

@@ -73,7 +73,7 @@ def read(source: Source, file: Path) -> Cells:
     """Reads `file`, which is `source`'s. Its first bytes tell its format; its suffix does not matter."""
     header, notes = _header(source, file)
     wanted, left_out = fields(source, header)
-    rows, units, row_notes = _data_rows(source, header)
+    rows, units, row_notes = _data_rows(source, _castable(source, header, wanted))
     decimal, format_notes = _decimal_mark(source, rows, wanted)
     notes += [*_left_out_note(rows, left_out), *row_notes, *format_notes]
     # Polars lets go of the interpreter while it casts, so columns can go side by side.
@@ -157,6 +157,15 @@ def _spaced_header(source: Source, candidates: list[Header]) -> Header | None:
         return None
     under = (cells for number, cells in header.grid.lines() if number > header.line + (source.skip or 0))
     return header if len(next(filter(None, under), header.cells)) == len(header.cells) else None
+
+
+def _castable(source: Source, header: Header, wanted: list[Field]) -> Header:
+    grid = header.grid
+    if not isinstance(grid, DelimitedText) or source.decimal == "," or grid.may_hold_commas:
+        return header
+    positions = {field.position for field in wanted}
+    positions -= {field.position for field in wanted if field.column.type == "text"}
+    return replace(header, grid=replace(grid, castable=frozenset(positions)))
 
 
 def _data_rows(source: Source, header: Header) -> tuple[_Rows, dict[int, str], list[Note]]:
@@ -256,7 +265,7 @@ def _column(
     if field.column.fill_down:
         raw = _filled_down(raw)
     try:
-        if rows.typed:
+        if rows.typed or raw.dtype.is_numeric():
             return cast_stored(raw, source.missing, kind), None
         if kind == "text":
             return as_text(raw, source.missing), None

@@ -20,16 +20,20 @@ def filled_rows(frame: pl.DataFrame) -> pl.Series:
     everything = pl.int_range(frame.height, eager=True)
     empty = everything
     for cells in frame.get_columns():
-        empty = empty.filter(as_text(cells.gather(empty)).is_null())
+        empty = empty.filter(_is_empty(cells.gather(empty)))
         if empty.is_empty():
             break
     return everything.filter(~everything.is_in(empty.implode())) if len(empty) else everything
 
 
+def _is_empty(cells: pl.Series) -> pl.Series:
+    return (as_text(cells) if cells.dtype == pl.String else cells).is_null()
+
+
 def repeated_headers(frame: pl.DataFrame, header: Sequence[str]) -> pl.Series:
     """The positions of the rows that say the header again, as where tables were pasted under one another."""
     named = [(frame.to_series(position), cell) for position, cell in enumerate(header) if cell]
-    if len(named) < 2:
+    if len(named) < 2 or any(cells.dtype != pl.String for cells, _ in named):
         return pl.Series(dtype=pl.UInt32)
     rows = named[0][0].str.contains(named[0][1], literal=True).arg_true()
     for cells, cell in named:
@@ -52,7 +56,7 @@ def describing_rows(frame: pl.DataFrame, missing: Sequence[str]) -> int:
 
 
 def _has_number(frame: pl.DataFrame, row: int) -> bool:
-    return is_number(pl.Series(frame.row(row), dtype=pl.String)).any()
+    return is_number(pl.Series([str(cell) for cell in frame.row(row)])).any()
 
 
 def units_row(frame: pl.DataFrame, missing: Sequence[str]) -> dict[int, str] | None:
@@ -84,7 +88,7 @@ def summary_cell(frame: pl.DataFrame) -> tuple[int, int] | None:
     start = max(frame.height - SUMMARY_ROWS, 1)
     for row, cells in enumerate(frame[start:].rows(), start):
         for position, cell in enumerate(cells):
-            if re.match(SUMMARY, cell or "") and not frame[:start, position].str.contains(SUMMARY).any():
+            if re.match(SUMMARY, str(cell)) and not frame[:start, position].str.contains(SUMMARY).any():
                 return row, position
     return None
 

@@ -120,6 +120,24 @@ def test_a_late_fraction_and_a_stray_remark_lose_nothing(load):
     assert "line 30002" in cells.notes[0].message
 
 
+@pytest.mark.parametrize(
+    "last", ["7", "1.6", "NA", " ", "nan", "5%", "1x", "1e999", "9007199254740993", "0x10", "1 2"]
+)
+@pytest.mark.parametrize("usual", ["1", "0.5"])
+def test_a_long_file_reads_as_a_short_one_does(load, monkeypatch, usual, last):
+    def outcome():
+        try:
+            return values(
+                load("x,y,k\n" + f"{usual},a,07\n" * 1100 + f"\n{last},b,08\n", uses=["x"], labels=["k"])
+            )
+        except UserError as error:
+            return str(error).partition(": ")[0]
+
+    short = outcome()
+    monkeypatch.setattr("specc.data.delimited.LONG_TEXT", 0)
+    assert outcome() == short
+
+
 def test_short_rows_are_noted_and_empty_last_cells_are_not(load):
     assert "line 3" in load("x,y,z\n1,2,\n4,5\n", uses=["x"]).notes[0].message
     assert load('x,y,z\n1,"a\n,b",\n\n4,c,6\n', uses=["x"]).notes == ()
