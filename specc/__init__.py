@@ -8,6 +8,7 @@ from specc.lazy import exported
 _HOMES = {
     "RunError": "specc.errors",
     "UserError": "specc.errors",
+    "init": "specc.project.starting",
     "check": "specc.project.building",
     "compile": "specc.project.building",
     "run": "specc.project.running",

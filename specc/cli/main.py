@@ -10,7 +10,7 @@ import click
 
 from specc.terminal.errors import exit_status
 
-COMMANDS = ("check", "compile", "run", "sql", "runs", "show", "schema", "clean")
+COMMANDS = ("init", "check", "compile", "run", "sql", "runs", "show", "schema", "clean")
 
 
 class _Commands(click.Group):

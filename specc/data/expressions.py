@@ -88,7 +88,7 @@ def _syntax_hint(mask: str) -> str:
 
 
 @cache
-def _keywords() -> frozenset[str]:
+def sql_keywords() -> frozenset[str]:
     with database() as connection:
         query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
         return frozenset(word for (word,) in connection.execute(query).fetchall())
@@ -98,7 +98,7 @@ def _unquoted_keyword(text: str) -> str | None:
     """The first SQL word that stands where only a column can: just after an operator, say."""
     mask = masked(text)
     for match in re.finditer(r"\w+", mask):
-        if match[0].lower() not in _keywords():
+        if match[0].lower() not in sql_keywords():
             continue
         before, after = mask[: match.start()], mask[match.end() :]
         starts_operand = re.search(r"(^|[-+*/%^<>=|(,]|\b(and|or|not|when|then|else))\s*$", before, re.I)

@@ -70,9 +70,10 @@ def looks_like_id(frame: pl.DataFrame, name: str) -> bool:
     distinct = column.drop_nulls().n_unique()
     if column.dtype == pl.String:
         return distinct >= 0.8 * column.count()
-    if distinct < column.count():
-        return False
     values = column.drop_nulls().to_numpy()
+    if distinct < len(values):
+        # A numbering that slips or starts again is still one, if its name says so.
+        return bool(_words(name) & _ID_WORDS and (np.diff(values) == 1).mean() > 0.5)
     counting = (np.diff(values) == 1).mean() > 0.5 or np.ptp(values) + 1 == len(values)
     return bool(counting or _words(name) & _ID_WORDS)
 

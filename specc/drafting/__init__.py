@@ -1,0 +1,1 @@
+"""From a table to the text of a first spec for it."""

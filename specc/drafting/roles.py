@@ -1,0 +1,116 @@
+"""What each column of a table is to its first study."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from specc.columns import values_of
+from specc.data.source import Column
+from specc.drafting.surveying import Survey
+from specc.errors import UserError
+from specc.screening.columns import copies_of_target, likely_groups, looks_like_id
+from specc.screening.rows import lone_difference
+
+MOST_CODED_CLASSES = 5
+MOST_CATEGORIES = 50
+_REMARKS = re.compile("note|comment|remark", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """`frame` has the rows with a target. `varied` is the one feature in which the rows of a group differ."""
+
+    frame: pl.DataFrame
+    columns: dict[str, Column]
+    target: str
+    classes: bool
+    id: str | None
+    group: list[str]
+    varied: str | None
+    features: list[str]
+    left_out: dict[str, str]
+
+
+def assign_roles(table: Survey) -> Roles:
+    target, columns = table.target, dict(table.columns)
+    known = values_of(table.frame, target).is_not_null()
+    frame = table.frame.filter(known)
+    classes = _has_classes(values_of(frame, target), target)
+    others = [name for name in frame.columns if name != target]
+    blocks = [name for name in others if _heads_blocks(values_of(table.frame, name), name)]
+    filled = table.frame.with_columns(pl.col(name).forward_fill() for name in blocks).filter(known)
+    sources = likely_groups(filled, target)
+    group = sources[:1]
+    if group and group[0] in blocks:
+        columns[group[0]] = replace(columns[group[0]], fill_down=True)
+        frame = frame.with_columns(filled.get_column(group[0]))
+    ids = [name for name in others if name not in sources and _is_id(table.frame, name)]
+    row_id = next((name for name in ids if table.frame[name].drop_nulls().n_unique() == len(known)), None)
+    reasons = dict(table.faults)
+    reasons |= dict.fromkeys(sources[1:], "it seems to say where rows come from")
+    candidates = [name for name in others if name not in (*sources, row_id)]
+    for name in candidates:
+        if reason := _flaw(values_of(frame, name)) or (name in ids and "it looks like an id"):
+            reasons[name] = reason
+    copies = copies_of_target(frame, [name for name in candidates if name not in reasons], target, classes)
+    reasons |= dict.fromkeys(copies, "it is nearly a copy of the target")
+    left_out = {name: reasons[name] for name in columns if name in reasons}
+    features = [name for name in candidates if name not in left_out]
+    if not features:
+        listed = "".join(f"\n  `{columns[name].header}`: {reason}." for name, reason in left_out.items())
+        raise UserError(f"No column is left to predict `{target}` from.{listed}")
+    varied = None
+    if not group and (found := lone_difference(frame, features, np.arange(frame.height))):
+        varied = found[0]
+        group = [name for name in features if name != varied]
+    return Roles(frame, columns, target, classes, row_id, group, varied, features, left_out)
+
+
+def _has_classes(values: pl.Series, name: str) -> bool:
+    distinct = values.n_unique()
+    if distinct < 2:
+        raise UserError(
+            f"The target `{name}` has {'one value' if distinct else 'no values'}. Choose another."
+        )
+    if values.dtype.is_numeric():
+        return values.dtype.is_integer() and distinct <= min(MOST_CODED_CLASSES, len(values) / 3)
+    if values.dtype.is_temporal() or distinct > len(values) / 2:
+        raise UserError(
+            f"The target `{name}` holds neither numbers nor classes: it has {distinct} different values, "
+            f"such as `{values[0]}`, in {len(values)} rows."
+        )
+    return True
+
+
+def _heads_blocks(values: pl.Series, name: str) -> bool:
+    """Text that is written once, on the first row of each block."""
+    if values.dtype != pl.String or values[0] is None or _REMARKS.search(name):
+        return False
+    return values.count() <= len(values) / 2 and not (values == values.shift()).any()
+
+
+def _is_id(frame: pl.DataFrame, name: str) -> bool:
+    values = values_of(frame, name)
+    if values.dtype == pl.String and _is_prose(values):
+        return False
+    counts_rows = values.dtype.is_integer() and values.equals(pl.int_range(1, len(values) + 1, eager=True))
+    return counts_rows or looks_like_id(frame, name)
+
+
+def _is_prose(values: pl.Series) -> bool:
+    return (values.str.len_chars() > 40).sum() * 2 > values.count()
+
+
+def _flaw(values: pl.Series) -> str | None:
+    distinct = values.drop_nulls().n_unique()
+    if distinct == 0:
+        return "it is empty"
+    if distinct == 1:
+        return "it has one value only"
+    if values.null_count() * 2 > len(values):
+        return f"it is empty in {values.null_count()} of {len(values)} rows"
+    if values.dtype == pl.String and distinct > min(MOST_CATEGORIES, values.count() / 2):
+        return f"it is free text, with {distinct} different values"
+    return None

@@ -1,0 +1,96 @@
+"""Reading all of a table that can be read, when only its target is known."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from specc.data.casting import is_number
+from specc.data.headers import SEARCHED_LINES, matches
+from specc.data.reading import _grids, _header, read
+from specc.data.source import Column, Source, UnknownColumns
+from specc.drafting.naming import short_names, unit_of
+from specc.errors import UserError, suggestion
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """All columns by their short names. `frame` has those that can be read, and `faults` says why not."""
+
+    target: str
+    columns: dict[str, Column]
+    frame: pl.DataFrame
+    faults: dict[str, str]
+
+
+def survey(source: Source, file: Path, target: str) -> Survey:
+    wanted = _target_column(source, file, target)
+    header, _ = _header(replace(source, columns={"target": wanted}), file)
+    columns = _described(header.cells)
+    name = next(
+        n for n, column in columns.items() if (column.header, column.nth) == (wanted.header, wanted.nth)
+    )
+    cells = read(replace(source, columns={name: columns[name]}), file)
+    readable, faults = [name], {}
+    # Halving finds the few columns with bad cells in a few readings.
+    batches = [[other for other in columns if other != name]]
+    while batches:
+        batch = batches.pop()
+        try:
+            cells = read(replace(source, columns={n: columns[n] for n in [*readable, *batch]}), file)
+            readable += batch
+        except UserError as error:
+            if len(batch) == 1:
+                faults[batch[0]] = str(error).removeprefix(f"{source.name}, ").rstrip(".")
+            else:
+                batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+    columns = {n: replace(column, unit=cells.units.get(n, column.unit)) for n, column in columns.items()}
+    frame = pl.DataFrame([cells.frame.get_column(n) for n in columns if n in readable])
+    return Survey(name, columns, frame, faults)
+
+
+def _described(cells: Sequence[str]) -> dict[str, Column]:
+    columns = []
+    for position, cell in enumerate(cells):
+        if cell:
+            equal = matches(cell, cells)
+            columns.append(Column(cell, unit_of(cell), nth=equal.index(position) + 1 if equal[1:] else None))
+    return dict(zip(short_names([cell for cell in cells if cell]), columns, strict=True))
+
+
+def _target_column(source: Source, file: Path, target: str) -> Column:
+    """The column that `target` means: by its header or, failing that, by its short name."""
+    lines = _possible_headers(source, file, target)
+    for by_header in (True, False):
+        for cells in lines:
+            if by_header and not matches(target, cells):
+                continue
+            columns = _described(cells)
+            labels = [column.header or "" for column in columns.values()] if by_header else list(columns)
+            found = [list(columns)[at] for at in matches(target, labels)]
+            if len(found) > 1:
+                listed = ", ".join(f"`{name}`" for name in found)
+                raise UserError(f"{source.name}: `{target}` heads several columns. Choose from {listed}.")
+            if found:
+                return columns[found[0]]
+    likeliest = _described(
+        max(lines, key=lambda cells: sum(map(bool, cells)) - is_number(pl.Series(cells)).sum())
+    )
+    known = dict.fromkeys([*likeliest, *(column.header or "" for column in likeliest.values())])
+    raise UserError(f"{source.name} has no column `{target}`. {suggestion(target, known)}")
+
+
+def _possible_headers(source: Source, file: Path, target: str) -> list[list[str]]:
+    """The line that the reader finds by `target` or, if it finds none, every line that it searches."""
+    with suppress(UnknownColumns):
+        return [_header(replace(source, columns={"target": Column(target, nth=1)}), file)[0].cells]
+    lines = [
+        cells
+        for grid in _grids(source, file)
+        for _, raw in islice(grid.lines(), SEARCHED_LINES)
+        if any(cells := [cell.strip() for cell in raw])
+    ]
+    return [cells for cells in lines if sum(map(bool, cells)) > 1] or lines

@@ -1,0 +1,140 @@
+"""The text of a first spec."""
+
+import textwrap
+from collections.abc import Iterator
+
+from specc.data.source import Column, Source
+from specc.drafting.roles import Roles
+from specc.drafting.sizing import first_models, folding
+
+SCHEMA_FILE = "specc.schema.json"
+READING_OPTIONS = ("sheet", "encoding", "decimal", "skip")
+WIDTH = 100
+_YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off"}
+
+
+def spec_text(source: Source, roles: Roles) -> str:
+    sections = (
+        [
+            f"# yaml-language-server: $schema={SCHEMA_FILE}",
+            "# A first study, drafted from the table. Read the guesses below, then `specc run` this file.",
+        ],
+        _data(source, roles),
+        _target(roles),
+        _features(roles),
+        _split(roles),
+        _models(roles),
+    )
+    return "\n\n".join("\n".join(section) for section in sections) + "\n"
+
+
+def omissions(roles: Roles) -> dict[str, str]:
+    """A sentence for each column that is left out."""
+    sentences = {}
+    for name, reason in roles.left_out.items():
+        column = roles.columns[name]
+        which = f" (nth: {column.nth})" if column.nth else ""
+        sentences[name] = " ".join(f"`{column.header}`{which} is left out: {reason}.".split())
+    return sentences
+
+
+def _data(source: Source, roles: Roles) -> Iterator[str]:
+    yield "data:"
+    for key in ("path", *READING_OPTIONS):
+        if (value := getattr(source, key)) is not None:
+            yield f"  {key}: {_scalar(value)}"
+    if roles.id:
+        yield f"  id: {_scalar(roles.id)}  # names each row in the results"
+    used = {roles.target, roles.id, *roles.group, *roles.features}
+    entries = [
+        f"    {_scalar(name)}: {entry}"
+        for name, column in roles.columns.items()
+        if name in used and (entry := _column(name, column))
+    ]
+    if entries:
+        yield "  columns:  # your name for it: its header in the file"
+        yield from entries
+
+
+def _column(name: str, column: Column) -> str:
+    given = {"from": column.header != name and column.header, "nth": column.nth, "unit": column.unit}
+    keys = {key: _scalar(value) for key, value in given.items() if value}
+    if list(keys) == ["from"] and not column.fill_down:
+        return keys["from"]
+    pairs = ", ".join(f"{key}: {value}" for key, value in keys.items())
+    if column.fill_down:
+        return f"{{{pairs}{', ' if pairs else ''}fill_down: true}}  # written on each block's first row only"
+    return f"{{{pairs}}}" if pairs else ""
+
+
+def _target(roles: Roles) -> Iterator[str]:
+    values = roles.frame.get_column(roles.target)
+    if not roles.classes:
+        yield f"target: {_scalar(roles.target)}  # a quantity, so the task is regression"
+        return
+    if values.dtype.is_numeric():
+        yield from _comment(
+            f"The target has only {values.n_unique()} values, all whole numbers, so they are taken as "
+            "classes. If they are amounts, write `task: regression`."
+        )
+    yield f"target: {{column: {_scalar(roles.target)}, task: classification}}"
+
+
+def _features(roles: Roles) -> Iterator[str]:
+    yield "# Keep only what is known before the target is: remove any other outcome of the same test."
+    yield from _listed("features", roles.features)
+    for sentence in omissions(roles).values():
+        yield from _comment(sentence)
+
+
+def _split(roles: Roles) -> Iterator[str]:
+    plan = folding(roles)
+    yield "split:"
+    if plan.test_folds:
+        yield f"  test: {{folds: {plan.test_folds}}}  # every row is tested once"
+    else:
+        yield f"  test: 0.2  # with {roles.frame.height:,} rows, one holdout is enough"
+    yield f"  folds: {plan.folds}  # within each training part, to choose between models"
+    if roles.varied:
+        reason = f"Many rows differ in `{roles.varied}` alone. They stay together, to test on new designs."
+    elif roles.group:
+        reason = (
+            f"`{roles.group[0]}` seems to say where rows come from. Each of its "
+            f"{roles.frame[roles.group[0]].n_unique()} values stays on one side of a split, so the scores "
+            "hold for a new one."
+        )
+    else:
+        reason = "If rows share a source (a paper, a lab, a batch), name its column here as `group`."
+    yield from _comment(reason, "  ")
+    if roles.varied:
+        yield from _listed("group", roles.group, "  ")
+    elif roles.group:
+        yield f"  group: {_scalar(roles.group[0])}"
+
+
+def _models(roles: Roles) -> Iterator[str]:
+    yield "models:"
+    for kind, remark in first_models(roles.frame.height, roles.classes).items():
+        yield f"  {kind}: {{}}  # {remark}"
+    metrics = "balanced_accuracy, accuracy, f1" if roles.classes else "rmse, mae, r2"
+    yield f"\nmetrics: [{metrics}]  # the first decides every choice"
+
+
+def _listed(key: str, names: list[str], indent: str = "") -> list[str]:
+    text = f"{key}: [{', '.join(map(_scalar, names))}]"
+    return textwrap.wrap(text, WIDTH, initial_indent=indent, subsequent_indent=indent + "  ")
+
+
+def _comment(text: str, indent: str = "") -> list[str]:
+    start = f"{indent}# "
+    return textwrap.wrap(_escaped(text), WIDTH, initial_indent=start, subsequent_indent=start)
+
+
+def _scalar(value: str | int) -> str:
+    if isinstance(value, int) or (value.isidentifier() and value.lower() not in _YAML_WORDS):
+        return str(value)
+    return '"' + _escaped(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def _escaped(text: str) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

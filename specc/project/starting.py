@@ -1,0 +1,73 @@
+"""Starting a study from a table."""
+
+import json
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from specc.data.locating import locate
+from specc.data.source import Source
+from specc.drafting.naming import short_name
+from specc.drafting.roles import assign_roles
+from specc.drafting.surveying import survey
+from specc.drafting.writing import SCHEMA_FILE, omissions, spec_text
+from specc.errors import UserError
+from specc.notes import Note
+from specc.project.building import check
+from specc.spec.schema import schema
+
+
+@dataclass(frozen=True)
+class Started:
+    """A new spec, with a note for each column that it leaves out and each warning of `check`."""
+
+    spec: Path
+    notes: tuple[Note, ...]
+
+
+def init(
+    data: str | Path,
+    target: str,
+    output: str | Path | None = None,
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    skip: int | None = None,
+) -> Started:
+    """Writes a commented spec that predicts `target`, once it has passed `check`. Overwrites nothing."""
+    spec = Path(output or f"{short_name(Path(data).stem).lower()}.yaml")
+    if spec.suffix.lower() not in (".yaml", ".yml"):
+        raise UserError(f"{spec}: the new spec is YAML, so its name must end in .yaml.")
+    if spec.exists():
+        raise UserError(f"{spec} exists, and is never overwritten. Name another file with -o.")
+    source = Source(Path(data).as_posix(), sheet=sheet, encoding=encoding, decimal=decimal, skip=skip)
+    file = locate(source, Path()).resolve()
+    roles = assign_roles(survey(source, file, target))
+    try:
+        with TemporaryDirectory() as folder:
+            trial = Path(folder, spec.name)
+            trial.write_text(spec_text(replace(source, path=file.as_posix()), roles), encoding="utf-8")
+            warnings = check(trial)
+        text = spec_text(replace(source, path=_path_from(spec.resolve().parent, file)), roles)
+        spec.parent.mkdir(parents=True, exist_ok=True)
+        if not (beside := spec.with_name(SCHEMA_FILE)).exists():
+            _create(beside, json.dumps(schema(), indent=2) + "\n")
+        _create(spec, text)
+    except OSError as error:
+        raise UserError(f"{spec}: this cannot be written ({error.strerror or error}).") from None
+    left_out = [Note("column_left_out", name, sentence) for name, sentence in omissions(roles).items()]
+    shown = (note._replace(message=note.message.replace(file.as_posix(), source.name)) for note in warnings)
+    return Started(spec, (*left_out, *shown))
+
+
+def _path_from(folder: Path, file: Path) -> str:
+    # No relative path leads from one Windows drive to another.
+    return (Path(os.path.relpath(file, folder)) if folder.drive == file.drive else file).as_posix()
+
+
+def _create(path: Path, text: str) -> None:
+    with path.open("x", encoding="utf-8", newline="\n") as stream:
+        stream.write(text)
