@@ -8,6 +8,7 @@ from pathlib import Path
 from specc.compiler.compiling import Compiled
 from specc.errors import UserError
 from specc.manifest import MANIFEST, Manifest, code_checksums, code_in
+from specc.spec.layers import decoded
 
 
 def write(compiled: Compiled, folder: Path, force: bool = False) -> None:
@@ -43,7 +44,7 @@ def _manifest(compiled: Compiled, folder: Path, checksums: dict[str, str]) -> Ma
     with suppress(ValueError):  # On Windows, no relative path leads to another drive.
         path = Path(os.path.relpath(path, folder.resolve()))
     layers = loaded.layers
-    text, *texts = (layer.content.decode("utf-8-sig").replace("\r\n", "\n") for layer in layers.files)
+    text, *texts = (decoded(layer.content).replace("\r\n", "\n") for layer in layers.files)
     folders = {name: layers.seen_from_spec(home) for name, home in sorted(compiled.modules.items())}
     return Manifest(
         loaded.spec.study,

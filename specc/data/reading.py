@@ -71,7 +71,7 @@ class _Rows:
 
 def read(source: Source, file: Path) -> Cells:
     """Reads `file`, which is `source`'s. Its first bytes tell its format; its suffix does not matter."""
-    header, notes = _header(source, file)
+    header, notes = header_of(source, file)
     wanted, left_out = fields(source, header)
     rows, units, row_notes = _data_rows(source, _castable(source, header, wanted))
     decimal, format_notes = _decimal_mark(source, rows, wanted)
@@ -90,7 +90,7 @@ def read(source: Source, file: Path) -> Cells:
     return Cells(pl.DataFrame(columns), row_ids.alias("row_id"), named_units, tuple(notes))
 
 
-def _grids(source: Source, file: Path) -> Sequence[Grid]:
+def grids_of(source: Source, file: Path) -> Sequence[Grid]:
     with file.open("rb") as stream:
         start = stream.read(256)
     if starts_database(start):
@@ -118,9 +118,9 @@ def refuse_options(source: Source, kind: str, *options: str) -> None:
             raise UserError(f"{source.name} is {kind}, for which `{option}` has no meaning. Remove it.")
 
 
-def _header(source: Source, file: Path) -> tuple[Header, list[Note]]:
+def header_of(source: Source, file: Path) -> tuple[Header, list[Note]]:
     try:
-        grids = _grids(source, file)
+        grids = grids_of(source, file)
     except OSError as error:
         raise UserError(f"{source.name}: this cannot be opened ({error.strerror or error}).") from None
     candidates = [header for grid in grids if (header := best_header(source, grid))]

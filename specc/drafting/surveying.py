@@ -10,7 +10,7 @@ import polars as pl
 
 from specc.data.casting import is_number
 from specc.data.headers import SEARCHED_LINES, matches
-from specc.data.reading import _grids, _header, read
+from specc.data.reading import grids_of, header_of, read
 from specc.data.source import Column, Source, UnknownColumns
 from specc.drafting.naming import short_names, unit_of
 from specc.errors import UserError, suggestion
@@ -28,7 +28,7 @@ class Survey:
 
 def survey(source: Source, file: Path, target: str) -> Survey:
     wanted = _target_column(source, file, target)
-    header, _ = _header(replace(source, columns={"target": wanted}), file)
+    header, _ = header_of(replace(source, columns={"target": wanted}), file)
     columns = _described(header.cells)
     name = next(
         n for n, column in columns.items() if (column.header, column.nth) == (wanted.header, wanted.nth)
@@ -86,10 +86,10 @@ def _target_column(source: Source, file: Path, target: str) -> Column:
 def _possible_headers(source: Source, file: Path, target: str) -> list[list[str]]:
     """The line that the reader finds by `target` or, if it finds none, every line that it searches."""
     with suppress(UnknownColumns):
-        return [_header(replace(source, columns={"target": Column(target, nth=1)}), file)[0].cells]
+        return [header_of(replace(source, columns={"target": Column(target, nth=1)}), file)[0].cells]
     lines = [
         cells
-        for grid in _grids(source, file)
+        for grid in grids_of(source, file)
         for _, raw in islice(grid.lines(), SEARCHED_LINES)
         if any(cells := [cell.strip() for cell in raw])
     ]

@@ -52,7 +52,7 @@ def copies_of_target(frame: pl.DataFrame, names: Sequence[str], target: str, cla
             if text:
                 copies = decides and values <= 2 * labels
             else:
-                copies = decides and np.count_nonzero(np.diff(own[np.argsort(x)])) < labels
+                copies = decides and int(np.count_nonzero(np.diff(own[np.argsort(x)]))) < labels
             # A class of a few rows falls at one end of some column by chance.
             copies = copies and int(np.sort(np.unique(own, return_counts=True)[1])[-2]) >= 5
         else:

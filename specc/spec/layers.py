@@ -1,5 +1,6 @@
 """A spec's file and those that it extends, as one set of values that know which file wrote them."""
 
+import json
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
@@ -124,7 +125,7 @@ def _layer(path: Path) -> Layer:
             content = stream.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise Unreadable((1, 1), f"A spec may have at most {MOST_BYTES:,} bytes. Is this a data file?")
-        return Layer(path, content, read(content.decode("utf-8-sig")))
+        return Layer(path, content, read(decoded(content)))
     except OSError as error:
         raise UserError(f"{path}: cannot read the spec: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -158,3 +159,8 @@ def _file_keys(values: dict[str, Any]) -> Iterator[KeyPath]:
     for name, how in values.get("derive", {}).items():
         if isinstance(how, dict):
             yield ("derive", name, "study")
+
+
+def decoded(content: bytes) -> str:
+    """UTF-8, or what a byte-order mark says."""
+    return content.decode(json.detect_encoding(content))

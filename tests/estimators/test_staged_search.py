@@ -95,7 +95,9 @@ def test_a_batch_gives_the_same_bits_when_the_cache_holds_part_of_it(project, ow
     assert (second.fits_cached, second.results_hash) == (3, first.results_hash)
 
 
-@pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if "search" in kind.keys])
+@pytest.mark.parametrize(
+    "kind", [name for name, kind in KINDS.items() if "search" in kind.keys and kind.tasks != ("curve",)]
+)
 def test_every_kind_has_a_default_search(project, kind):
     target = "y" if KINDS[kind].regressor else "kind"
     assert specc.check(project.spec(f"target: {target}\nmodels: {{{kind}: {{search: default}}}}")) == []

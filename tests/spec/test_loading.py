@@ -163,3 +163,12 @@ def test_loading_imports_nothing_heavy():
     code = "import sys, specc.spec.loading; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "polars", "duckdb", "sklearn", "scipy"} & set(modules.split())
+
+
+def test_a_spec_saved_as_utf_16_means_the_same(tmp_path):
+    text = "data: 표.csv\r\ntarget: y\r\nmodels: {ridge: {}}\r\n"
+    hashes = set()
+    for encoding in ("utf-8", "utf-16"):
+        (tmp_path / "study.yaml").write_bytes(text.encode(encoding))
+        hashes.add(load(tmp_path / "study.yaml").spec_hash)
+    assert len(hashes) == 1
