@@ -18,6 +18,12 @@ _HOMES = {
     "runs": "specc.project.results",
     "show": "specc.project.results",
     "sql": "specc.project.results",
+    "plan": "specc.project.planning",
+    "verify": "specc.project.verifying",
+    "diff": "specc.project.auditing",
+    "export": "specc.project.auditing",
+    "forget": "specc.project.auditing",
+    "import_run": "specc.project.auditing",
     "schema": "specc.spec.schema",
 }
 __all__ = list(_HOMES)

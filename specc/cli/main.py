@@ -3,6 +3,7 @@
 import gc
 from contextlib import chdir
 from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,23 @@ import click
 
 from specc.terminal.errors import exit_status
 
-COMMANDS = ("init", "check", "compile", "run", "sql", "runs", "show", "schema", "clean")
+COMMANDS = (
+    "init",
+    "check",
+    "plan",
+    "compile",
+    "run",
+    "sql",
+    "runs",
+    "show",
+    "diff",
+    "verify",
+    "export",
+    "import",
+    "forget",
+    "schema",
+    "clean",
+)
 
 
 class _Commands(click.Group):
@@ -18,7 +35,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"specc.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        module = f"specc.cli.{cmd_name}{'_' * iskeyword(cmd_name)}"
+        return import_module(module).command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         invoke = super().invoke

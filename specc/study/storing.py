@@ -9,11 +9,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from specc.checksums import checksum, file_checksum
 from specc.environment import environment
 from specc.fitting.pool import Pool
+from specc.fitting.rows import Rows
 from specc.fitting.session import open_session
 from specc.fitting.threads import side_by_side, start
 from specc.manifest import Manifest, snapshot
@@ -68,6 +70,8 @@ def run_study(
                 "classes": list(study.classes),
                 "features": list(study.features),
                 "metrics": list(study.metrics),
+                "models": list(models),
+                "test_hash": _test_hash(setup),
                 "units": setup.table.units,
             },
             tables=tables | {"notes": records.frame([*setup.notes, *notes], "kind subject message")},
@@ -109,6 +113,12 @@ def _tables(
         *slice_notes(slices),
         *findings.notes,
     ]
+
+
+def _test_hash(setup: Setup) -> str:
+    """The same for two runs that test the same rows on the same target, whatever else differs."""
+    tested = np.unique(np.concatenate([part.test for part in setup.parts]))
+    return Rows(setup.table.row_ids.gather(tested).to_frame("row_id"), setup.rows.y[tested]).digest
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Proving, comparing and moving stored runs."""
