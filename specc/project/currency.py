@@ -16,6 +16,7 @@ def current_run(loaded: LoadedSpec, project: Path, force: bool) -> StoredRun | N
     run = newest_whole(project / "warehouse", loaded.spec.study)
     if (
         run is None
+        or run.imported
         or (force and run.edited)
         or (run.spec_hash, run.environment) != (loaded.spec_hash, environment())
     ):

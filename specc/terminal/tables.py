@@ -12,7 +12,7 @@ from rich.text import Text
 
 from specc.warehouse.formats import Result, cell_text
 from specc.warehouse.querying import query_run
-from specc.warehouse.stored import StoredRun
+from specc.warehouse.stored import StoredRun, times_scored
 
 GAP = "  "
 DIGITS = 4
@@ -67,6 +67,11 @@ def print_leaderboard(run: StoredRun) -> None:
         if number:
             click.echo()
         print_table(Result(list(block), list(zip(*block.values(), strict=True))))
+    if (times := times_scored(run)) > 1:
+        click.echo(
+            f"\nThese test rows have been scored under {times} different specs or edits of code. "
+            "Choosing among them by test score makes that score optimistic."
+        )
 
 
 def _padded(text: str, width: int, to_the_right: bool) -> str:

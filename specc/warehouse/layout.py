@@ -16,6 +16,7 @@ CATALOG = "specc.duckdb"
 
 MANIFEST = "run.json"
 DATASET = "dataset.parquet"
+IMPORTED = "imported"
 
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 

@@ -45,10 +45,29 @@ def publish(folder: Path, record: RunRecord) -> StoredRun:
             inputs = {name: _store_input(folder, path, stage) for name, path in record.inputs.items()}
             run = _write_run(stage / "run", folder, record, inputs)
             move_into_place(stage / "run", run.folder)
+            # Until the run was visible, `forget` could take an input that it shares with another.
+            for name, digest in inputs.items():
+                if not (folder / INPUTS / digest).exists():
+                    _store_input(folder, record.inputs[name], stage)
     except OSError as error:
         raise RunError(f"{folder}: the run could not be stored: {error}") from error
     refresh(folder)
     return run
+
+
+def runs_row(facts: RunFacts, results: str) -> pl.DataFrame:
+    """A run's row of the table `runs`, given its results hash."""
+    row = {
+        field.name: getattr(facts, field.name)
+        for field in fields(RunFacts)
+        if field.name not in ("study", "about")
+    } | {
+        "started_at": facts.started_at.astimezone(UTC).replace(tzinfo=None),
+        "environment": json.dumps(facts.environment),
+        "results_hash": results,
+        "test_hash": facts.about.get("test_hash"),
+    }
+    return pl.DataFrame([row])
 
 
 def renaming_notes(renamed: dict[str, str]) -> list[Note]:
@@ -74,8 +93,8 @@ def _write_run(staged: Path, folder: Path, record: RunRecord, inputs: dict[str, 
     tables = _tables(record, run_id, renamed)
     staged.mkdir()
     for name, frame in tables.items():
-        frame.write_parquet(staged / TABLES[name].file)
-    dataset_frame(record.dataset, record.row_ids, renamed).write_parquet(staged / DATASET)
+        _write_table(staged / TABLES[name].file, frame)
+    _write_table(staged / DATASET, dataset_frame(record.dataset, record.row_ids, renamed))
     _write_files(staged / "spec", record.spec)
     _write_files(staged / "code", record.code)
     files = sorted(path for path in staged.rglob("*") if path.is_file())
@@ -103,16 +122,7 @@ def _tables(record: RunRecord, run_id: str, renamed: dict[str, str]) -> dict[str
     tables = {name: fitted(name, record.tables.get(name, pl.DataFrame())) for name in TABLES}
     notes = renaming_notes(renamed)
     tables["notes"] = tables["notes"].vstack(fitted("notes", pl.DataFrame([n._asdict() for n in notes])))
-    row = {
-        field.name: getattr(record, field.name)
-        for field in fields(RunFacts)
-        if field.name not in ("study", "about")
-    } | {
-        "started_at": record.started_at.astimezone(UTC).replace(tzinfo=None),
-        "environment": json.dumps(record.environment),
-        "results_hash": results_hash(tables),
-    }
-    return tables | {"runs": fitted("runs", pl.DataFrame([row]))}
+    return tables | {"runs": fitted("runs", runs_row(record, results_hash(tables)))}
 
 
 def _write_files(folder: Path, files: dict[str, bytes]) -> None:

@@ -33,12 +33,16 @@ def _copy_newest_datasets(folder: Path) -> list[StoredRun]:
     copied: set[str] = set()
     # Looking again after copying makes whichever of two racing runs copies last put things right.
     while True:
+        copies = list((folder / STUDIES).glob(f"*/{DATASET}"))
         runs = stored_runs(folder)
-        stale = [
-            run for run in latest_runs(runs).values() if run.run_id not in copied and _is_stale(folder, run)
-        ]
-        if not stale:
+        newest = [run for run in latest_runs(runs).values() if run.has_data]
+        wanted = {run.study.casefold() for run in newest}
+        orphans = [copy for copy in copies if copy.parent.name.casefold() not in wanted]
+        stale = [run for run in newest if run.run_id not in copied and _is_stale(folder, run)]
+        if not stale and not orphans:
             return runs
+        for orphan in orphans:
+            shutil.rmtree(orphan.parent)
         for run in stale:
             with staging(folder) as stage:
                 copy = shutil.copyfile(run.folder / DATASET, stage / "copy")

@@ -58,6 +58,7 @@ _ALL = (
         Column("data_hash", "VARCHAR", "The checksum of the data."),
         Column("code_hash", "VARCHAR", "The checksum of the code that ran."),
         Column("results_hash", "VARCHAR", "The checksum of splits, trials, row-level outputs and metrics."),
+        Column("test_hash", "VARCHAR", "The checksum of the test rows' ids and targets."),
         Column("environment", "VARCHAR", "JSON: library versions, system and processor."),
     ),
     _table(

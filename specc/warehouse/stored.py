@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from specc.errors import UserError, suggestion
-from specc.warehouse.layout import MANIFEST, RUNS
+from specc.warehouse.layout import DATASET, IMPORTED, MANIFEST, RUNS
 from specc.warehouse.schema import FORMAT
 
 
@@ -48,8 +48,24 @@ class StoredRun(RunFacts):
     folder: Path
 
     @property
+    def imported(self) -> bool:
+        """Whether it came from an archive. Importing writes the marker, and no archive may hold one."""
+        return (self.folder / IMPORTED).exists()
+
+    @property
+    def has_data(self) -> bool:
+        """False for a run that was imported without its inputs and dataset."""
+        return not self.imported or (self.folder / DATASET).exists()
+
+    @property
     def marks(self) -> list[str]:
-        return [mark for mark, holds in (("partial", self.partial), ("edited", self.edited)) if holds]
+        marks = {
+            "partial": self.partial,
+            "edited": self.edited,
+            "imported": self.imported,
+            "no data": not self.has_data,
+        }
+        return [mark for mark, holds in marks.items() if holds]
 
     def manifest(self) -> bytes:
         fields = asdict(self) | {"started_at": self.started_at.isoformat()}
@@ -59,7 +75,7 @@ class StoredRun(RunFacts):
 
 def stored_runs(folder: Path) -> list[StoredRun]:
     """Every run in the warehouse, oldest first."""
-    runs = (_read(path) for path in (folder / RUNS).glob(f"*/{MANIFEST}"))
+    runs = filter(None, map(_read, (folder / RUNS).glob(f"*/{MANIFEST}")))
     return sorted(runs, key=lambda run: (run.started_at, run.run_id))
 
 
@@ -89,16 +105,32 @@ def find_run(folder: Path, run: str) -> StoredRun:
     return matches[0]
 
 
-def _read(path: Path) -> StoredRun:
+def times_scored(run: StoredRun) -> int:
+    """How many different specs, or edits of their code, the stored runs have scored on this run's test
+    rows.
+    """
+    if (rows := run.about.get("test_hash")) is None:
+        return 1
+    same = [other for other in stored_runs(run.folder.parent.parent) if other.about.get("test_hash") == rows]
+    return len({(one.spec_hash, one.code_hash if one.edited else None) for one in (run, *same)})
+
+
+def check_format(number: int, place: Path) -> None:
+    if number > FORMAT:
+        raise UserError(
+            f"{place}: this run is stored in format {number}, "
+            f"and this specc reads formats up to {FORMAT}. Upgrade specc."
+        )
+
+
+def _read(path: Path) -> StoredRun | None:
     try:
         fields = json.loads(path.read_bytes())
-        if fields["format"] > FORMAT:
-            raise UserError(
-                f"{path.parent}: this run is stored in format {fields['format']}, "
-                f"and this specc reads formats up to {FORMAT}. Upgrade specc."
-            )
+        check_format(fields["format"], path.parent)
         fields["started_at"] = datetime.fromisoformat(fields["started_at"])
         return StoredRun(**fields, folder=path.parent)
+    except FileNotFoundError:
+        return None  # Forgotten since the folder was listed.
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"{path}: cannot be read as a run's manifest ({error}). "

@@ -62,7 +62,13 @@ def fixed_views(folder: Path, runs: Sequence[StoredRun], schemas: dict[str, list
         f"WHEN name = {sql_text(name)} THEN {sql_text(run.run_id)} " for name, run in latest.items()
     )
     unknown = "error('dataset(): `' || name || '` is neither a run id nor a study with a whole run.')"
-    run_id = f"CASE {studies}WHEN list_contains(string_split({ids}, ' '), name) THEN name ELSE {unknown} END"
+    bare = "".join(
+        f"WHEN name = {sql_text(name)} THEN error('dataset(): this run was imported without its data.') "
+        for name, run in [*latest.items(), *((run.run_id, run) for run in runs)]
+        if not run.has_data
+    )
+    known = f"WHEN list_contains(string_split({ids}, ' '), name) THEN name"
+    run_id = f"CASE {bare}{studies}{known} ELSE {unknown} END"
     yield _dataset(f"{sql_text(root)} || {run_id}")
 
 

@@ -1,0 +1,156 @@
+"""Writing one run to one file: a zip archive that specc imports, or a DuckDB database that needs no specc."""
+
+import glob
+import re
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import duckdb
+
+from specc.audit.integrity import damage
+from specc.environment import LIBRARIES
+from specc.errors import RunError, UserError
+from specc.quoting import sql_name, sql_text
+from specc.warehouse.layout import DATASET, INPUTS, MANIFEST, RUNS
+from specc.warehouse.schema import TABLES
+from specc.warehouse.stored import StoredRun
+from specc.warehouse.views import open_database
+
+README = "README.md"
+REQUIREMENTS = "requirements.txt"
+
+STILL_HELD = (
+    "The result tables still hold each row's id and group, its measured target (for curves, the whole "
+    "curve) and the predictions for it. They, the spec and the code also hold column names, class labels, "
+    "slice values, fitted parameters, the inputs' paths, what analyses found (such as each feature's "
+    "contribution in each row), and any value that a note quotes."
+)
+
+README_TEXT = """\
+# {run.study}: run {run.run_id}
+
+One run of a specc study, started on {run.started_at:%Y-%m-%d}. Its results hash is `{run.results_hash}`.
+
+## Data
+
+{contents}
+
+## Regenerating it
+
+With Python {python} and specc {specc}, in an empty folder that holds this archive and `requirements.txt`:
+
+    pip install -r requirements.txt
+    specc import ARCHIVE.zip
+    specc show {run.run_id}
+{verifying}
+
+## Files
+
+`runs/{run.run_id}/` holds the spec in `spec/`, the code that ran in `code/`, one Parquet file per result table,
+and `run.json` with every checksum. Input files are named by their SHA-256, in `inputs/`.
+"""
+VERIFYING = """\
+    specc verify {run_id} --trust
+
+Importing runs no code. `verify` runs the archive's code with your rights, so read it before giving `--trust`."""
+
+
+def export_run(run: StoredRun, output: Path, data: bool) -> None:
+    write = {".zip": _write_archive, ".duckdb": _write_database}.get(output.suffix.lower())
+    if write is None:
+        raise UserError(f"{output}: an export's name must end in .zip or .duckdb.")
+    if output.exists():
+        raise UserError(f"{output}: the file exists. Remove it, or choose another name.")
+    if not output.parent.is_dir():
+        raise UserError(f"{output}: there is no folder {output.parent}.")
+    if data and not run.has_data:
+        raise UserError(f"Run {run.run_id} was imported without its data. Export it with --no-data.")
+    shipped = run if data else without_data(run)
+    if found := damage(shipped):
+        raise UserError(f"Run {run.run_id} is damaged, and was not exported: {'; '.join(found)}.")
+    try:
+        with TemporaryDirectory(dir=output.parent) as folder:
+            staged = Path(folder) / f"export{output.suffix}"
+            write(shipped, staged)
+            staged.replace(output)
+    except (OSError, duckdb.Error) as error:
+        raise RunError(f"{output}: cannot be written: {error}") from error
+
+
+def without_data(run: StoredRun) -> StoredRun:
+    """The run as if it listed no inputs and no dataset."""
+    return replace(run, inputs={}, checksums={k: v for k, v in run.checksums.items() if k != DATASET})
+
+
+def members(run: StoredRun) -> dict[str, Path]:
+    """The run's files by their names in an archive, which is laid out as a warehouse."""
+    names = [f"{RUNS}/{run.run_id}/{name}" for name in (MANIFEST, *run.checksums)]
+    names += [f"{INPUTS}/{digest}" for digest in run.inputs.values()]
+    return {name: run.folder.parent.parent / name for name in names}
+
+
+def contents(run: StoredRun, output: Path, data: bool) -> str:
+    """What an export holds of the study's data."""
+    if not data:
+        return f"It holds neither the input files nor the dataset. {STILL_HELD}"
+    if output.suffix.lower() == ".duckdb":
+        return "It holds the study's data after ingestion, in the table `dataset`."
+    listed = ", ".join(f"`{name}`" for name in run.inputs)
+    return (
+        f"It holds the dataset, and whole copies of the input files, unused rows and columns too: {listed}."
+    )
+
+
+def requirements(environment: dict[str, str]) -> str:
+    lines = ["# The libraries that decide this run's results, at the versions that it used."]
+    for name in LIBRARIES:
+        # pip obeys options in this file, and an imported run's versions are a stranger's text.
+        if version := re.fullmatch(r"(\d[\w.!]*)(\+[\w.]+)?", environment.get(name, "")):
+            if name == "specc":
+                lines.append(f"# Install specc {version[0]} first.")
+            else:
+                lines.append(f"{name}=={version[1]}" + (f"  # built as {version[0]}" if version[2] else ""))
+    return "\n".join(lines) + "\n"
+
+
+def _write_archive(run: StoredRun, file: Path) -> None:
+    data = DATASET in run.checksums
+    lacking = "\nRegenerating the results needs an archive that holds the data."
+    readme = README_TEXT.format(
+        run=run,
+        contents=contents(run, file, data),
+        python=run.environment.get("python"),
+        specc=run.environment.get("specc"),
+        verifying=VERIFYING.format(run_id=run.run_id) if data else lacking,
+    )
+    with ZipFile(file, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr(README, readme)
+        archive.writestr(REQUIREMENTS, requirements(run.environment))
+        for name, path in members(run).items():
+            archive.write(path, name)
+
+
+def _write_database(run: StoredRun, file: Path) -> None:
+    def copy(name: str, parquet: str, comment: str) -> list[str]:
+        path = sql_text(glob.escape((run.folder / parquet).resolve().as_posix()))
+        return [
+            f"CREATE TABLE {name} AS SELECT * FROM read_parquet({path}, hive_partitioning = false)",
+            f"COMMENT ON TABLE {name} IS {sql_text(comment)}",
+        ]
+
+    # With `latest` and `dataset()`, a query that was written for the warehouse runs here unchanged.
+    script = ["CREATE SCHEMA latest"]
+    for table in TABLES.values():
+        script += copy(table.name, table.file, table.comment)
+        script += [
+            f"COMMENT ON COLUMN {table.name}.{sql_name(column.name)} IS {sql_text(column.comment)}"
+            for column in table.columns
+        ]
+        script.append(f"CREATE VIEW latest.{table.name} AS SELECT * FROM main.{table.name}")
+    if DATASET in run.checksums:
+        script += copy("dataset", DATASET, "row_id and the study's columns after ingestion.")
+        script.append("CREATE MACRO dataset(run_or_study) AS TABLE SELECT * FROM main.dataset")
+    with open_database(str(file)) as connection:
+        connection.execute(";\n".join(script)).fetchall()

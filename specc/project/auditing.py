@@ -1,0 +1,30 @@
+"""Comparing, moving and deleting stored runs. A run is named by its id, the start of it, or its study."""
+
+from pathlib import Path
+
+from specc.project.results import Run
+from specc.warehouse.stored import find_run
+
+
+def export(run: str, output: str | Path, *, data: bool = True, project: str | Path = ".") -> Path:
+    """Writes a run to a new `.zip` or `.duckdb` file. `data=False` leaves out the inputs and the dataset."""
+    from specc.audit.exporting import export_run
+
+    export_run(find_run(Path(project) / "warehouse", run), Path(output), data)
+    return Path(output)
+
+
+def import_run(archive: str | Path, *, project: str | Path = ".") -> Run:
+    """Checks an exported zip archive and stores its run. None of its code is run."""
+    from specc.audit.importing import import_archive
+
+    return Run(**vars(import_archive(Path(archive), Path(project) / "warehouse")[0]))
+
+
+def forget(run: str, *, project: str | Path = ".") -> str:
+    """Deletes a run and the inputs that no other run needs, and returns its id."""
+    from specc.warehouse.forgetting import forget_run
+
+    stored = find_run(Path(project) / "warehouse", run)
+    forget_run(stored)
+    return stored.run_id
