@@ -1,6 +1,7 @@
 """Whether a stored run's files are still the ones that were stored."""
 
 from specc.checksums import file_checksum
+from specc.errors import UserError
 from specc.warehouse.layout import INPUTS
 from specc.warehouse.stored import StoredRun
 
@@ -23,3 +24,11 @@ def damage(run: StoredRun, inputs: bool = True) -> list[str]:
     return found + [
         f"{name} was not stored with the run" for name in sorted(code) if name not in run.checksums
     ]
+
+
+def require_trust(run: StoredRun, trust: bool) -> None:
+    if run.imported and not trust:
+        raise UserError(
+            f"The run {run.run_id} was imported, and this would execute its code. "
+            f"Read {run.folder / 'code'}, then add --trust."
+        )

@@ -1,9 +1,12 @@
 """Run `ingest.sql` on a source, one step at a time, and account for every row that is dropped."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
+from typing import Protocol
 
 import polars as pl
 
@@ -47,6 +50,29 @@ class Table:
 Predict = Callable[[Predicted, Table], Table]
 """Adds the column that another study predicts."""
 
+
+class Interceptor(Protocol):
+    """What an audit puts between a study and its rows."""
+
+    def cells(self, table: Table) -> Table:
+        """In place of the table as read or, if there are records, as it is once they are read."""
+
+    def verdicts(self, step: str, row_ids: pl.Series) -> pl.Series:
+        """In place of a filter's."""
+
+
+_interceptor: ContextVar[Interceptor | None] = ContextVar("interceptor", default=None)
+
+
+@contextmanager
+def intercepted(interceptor: Interceptor | None) -> Iterator[None]:
+    token = _interceptor.set(interceptor)
+    try:
+        yield
+    finally:
+        _interceptor.reset(token)
+
+
 _last: tuple[object, dict[str, str], Table] | None = None
 
 
@@ -63,18 +89,20 @@ def ingest(
     steps = read_sql(sql)
     files = files_of(source, base)
     key = (source, sql, target, files, curve, base)
-    if (last := _last) and last[0] == key and unchanged(last[1], base):
+    audit = _interceptor.get()
+    if not audit and (last := _last) and last[0] == key and unchanged(last[1], base):
         return last[2]
     curve_columns = CURVE_COLUMNS if curve else ()
     before, after = parted(steps, curve_columns)
     run = partial(apply, predict=predict)
-    table = reduce(run, before, start(joined(source, files), files.inputs))
+    table = start(joined(source, files), files.inputs)
     if curve:
-        table = reduce(run, after, _with_curves(table, curve, base))
+        table, before = _with_curves(reduce(run, before, table), curve, base), after
+    table = reduce(run, before, audit.cells(table) if audit else table)
     if not (curve and target == "curve"):
         table = _with_target(table, target)
     table = replace(table, notes=(*table.notes, *_target_notes(steps, target, curve_columns)))
-    if not any(isinstance(step, Predicted) for step in steps):
+    if not audit and not any(isinstance(step, Predicted) for step in steps):
         _last = (key, {name: file_checksum(path) for name, path in table.inputs.items()}, table)
     return table
 
@@ -101,7 +129,8 @@ def apply(table: Table, step: Step, predict: Predict | None = None) -> Table:
         if isinstance(step, Predicted):
             if predict is None:
                 raise UserError("No other study is at hand to predict it.")
-            return predict(step, table)
+            with intercepted(None):
+                return predict(step, table)
         if isinstance(step, Derive):
             return _derived(table, step)
         if step.name in (_HAS_CURVE, _HAS_TARGET) or step.name in table.attrition["name"]:
@@ -124,6 +153,8 @@ def _derived(table: Table, step: Derive) -> Table:
 
 
 def _filtered(table: Table, step: Filter) -> Table:
+    if audit := _interceptor.get():
+        return _kept(table, step, audit.verdicts(step.name, table.row_ids))
     verdicts = evaluate(step.expression, table.frame)
     if verdicts.dtype != pl.Boolean:
         raise UserError(

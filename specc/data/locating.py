@@ -2,15 +2,38 @@
 
 import glob
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
 from specc.checksums import checksum, file_checksum
 from specc.data.source import Source
 from specc.environment import cache_folder
 from specc.errors import UserError
+
+_confinement: ContextVar[Path | None] = ContextVar("confinement", default=None)
+
+
+@contextmanager
+def confined_to(root: Path) -> Iterator[None]:
+    """Absolute paths start at `root`, and what lies behind an address is there too, named by its checksum."""
+    token = _confinement.set(root)
+    try:
+        yield
+    finally:
+        _confinement.reset(token)
+
+
+def place_of(path: str, base: Path) -> Path:
+    """Where a path of the spec leads."""
+    root = _confinement.get()
+    if root and (PureWindowsPath(path).anchor or path.startswith("~")):
+        return root / "absolute" / path.replace(":", "").replace("\\", "/").lstrip("/")
+    return base / Path(path).expanduser()
 
 
 def locate(source: Source, base: Path, offline: Mapping[str, Sequence[Path]] | None = None) -> Path:
@@ -20,10 +43,12 @@ def locate(source: Source, base: Path, offline: Mapping[str, Sequence[Path]] | N
         if not sha256:
             raise UserError(f"{source.name}: a `url` needs its `sha256`.")
         cached = cache_folder() / "downloads" / sha256
-        copies = [*(offline_files() if offline is None else offline).get(_file_name(source.name), ()), cached]
+        if root := _confinement.get():
+            cached = root / sha256
+        copies = [cached, *(offline_files() if offline is None else offline).get(_file_name(source.name), ())]
         copy = next((file for file in copies if file.is_file() and file_checksum(file) == sha256), None)
         return copy or _download(source.name, sha256, cached)
-    file = base / Path(source.path).expanduser()
+    file = place_of(source.path, base)
     if not file.is_file():
         cause = "this is a folder, not a file" if file.is_dir() else "no such file"
         raise UserError(f"{source.name}: {cause} (looked at {file.absolute()}).")
@@ -45,11 +70,12 @@ def matching(path: str, base: Path) -> list[str]:
     """The names that a path stands for, sorted. Brackets are no wildcards, since folders have them."""
     if not {"*", "?"} & set(path):
         return [path]
-    pattern = str(Path(path).expanduser()).replace("[", "[[]")
-    # Unlike `Path.glob`, this takes an absolute pattern, and passes over hidden files.
-    found = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207
+    fixed, rest = re.findall(r"(?s)\A((?:[^*?]*[/\\])?)(.*)", path)[0]
+    folder = place_of(fixed or ".", base)
+    # Unlike `Path.glob`, this passes over hidden files.
+    found = glob.glob(rest.replace("[", "[[]"), root_dir=folder, recursive=True)  # noqa: PTH207
     # Excel keeps a `~$` file beside each workbook that is open.
-    files = (Path(name) for name in found if (base / name).is_file())
+    files = (Path(fixed, name) for name in found if (folder / name).is_file())
     return sorted({file.as_posix() for file in files if not file.name.startswith("~$")})
 
 
@@ -73,7 +99,7 @@ def absent_file() -> Path:
 
 def unchanged(inputs: Mapping[str, str], base: Path) -> bool:
     """Whether inputs still have these checksums. What lies behind an address is pinned, and so does."""
-    files = {base / Path(name).expanduser(): digest for name, digest in inputs.items() if "://" not in name}
+    files = {place_of(name, base): digest for name, digest in inputs.items() if "://" not in name}
     return all(
         (file_checksum(file) if file.exists() else checksum(b"")) == digest for file, digest in files.items()
     )

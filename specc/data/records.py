@@ -9,7 +9,7 @@ import polars as pl
 
 from specc.data.expressions import parse
 from specc.data.json_arrays import is_json, read_arrays
-from specc.data.locating import absent_file, locate, offline_files
+from specc.data.locating import absent_file, locate, offline_files, place_of
 from specc.data.patterns import file_name, listed_checksum, read_checksums
 from specc.data.reading import read
 from specc.data.source import Curve, NoRows, Source, UnknownColumns
@@ -73,7 +73,7 @@ def _file_per_row(curve: Curve, frame: pl.DataFrame, row_ids: pl.Series, base: P
     def record(name: str) -> Record:
         source = replace(pattern, url=name) if pattern.url else replace(pattern, path=name)
         source = replace(source, sha256=listed_checksum(source, checksums))
-        if source.path and not (base / Path(name).expanduser()).exists():
+        if source.path and not place_of(name, base).exists():
             inputs[name] = absent_file()
             return Record(name, cause="there is no such file")
         if pattern.sha256 and not source.sha256:

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from specc.environment import cache_folder
-from specc.errors import UserError, suggestion
-from specc.warehouse.schema import TABLES
 from specc.warehouse.stored import StoredRun, find_run, stored_runs
 
 if TYPE_CHECKING:
@@ -24,11 +22,9 @@ class Run(StoredRun):
 
     def table(self, name: str) -> "pl.DataFrame":
         """This run's rows of a warehouse table."""
-        import polars as pl
+        from specc.warehouse.reading import table_of
 
-        if name not in TABLES:
-            raise UserError(f"There is no table `{name}`. {suggestion(name, TABLES)}")
-        return pl.read_parquet((self.folder / TABLES[name].file).read_bytes())
+        return table_of(self, name)
 
     @property
     def leaderboard(self) -> "pl.DataFrame":

@@ -17,6 +17,18 @@ def frame(rows: Sequence[tuple[object, ...]], columns: str) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=columns.split(), orient="row", infer_schema_length=None)
 
 
+def of_fits(setup: Setup, results: Sequence[Result]) -> dict[str, pl.DataFrame]:
+    """By table."""
+    return {
+        "models": models(results),
+        "trials": trials(results, setup.study.validation.metric),
+        "predictions": predictions(setup, results),
+        "curve_points": curve_points(setup, results),
+        "class_scores": class_scores(setup, results),
+        "history": history(results),
+    }
+
+
 def splits(setup: Setup) -> pl.DataFrame:
     def frames() -> Iterator[pl.DataFrame]:
         for part in setup.parts:

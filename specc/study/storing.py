@@ -24,6 +24,7 @@ from specc.study import records
 from specc.study.analyses.analysis import Findings
 from specc.study.analyses.running import analyse_study, conclusions
 from specc.study.fit_notes import fit_notes
+from specc.study.program import require_unchanged
 from specc.study.results import Result, train_split
 from specc.study.scoreboard import scoreboard
 from specc.study.setup import Setup, set_up
@@ -42,6 +43,7 @@ def run_study(
     with ExitStack() as stack:
         with fit_progress(study.name) as on_progress, open_session(pool, fresh, on_progress) as session:
             setup = set_up(study, models)
+            require_unchanged(study.folder, code)
             print_notes(setup.notes)
             inputs = stack.enter_context(_copies(setup.table.inputs))
             analysing = start(partial(analyse_study, setup, models))
@@ -96,12 +98,7 @@ def _tables(
         "attrition": setup.table.attrition,
         "dropped": setup.table.dropped,
         "splits": records.splits(setup),
-        "models": records.models(results),
-        "trials": records.trials(results, setup.study.validation.metric),
-        "predictions": records.predictions(setup, results),
-        "curve_points": records.curve_points(setup, results),
-        "class_scores": records.class_scores(setup, results),
-        "history": records.history(results),
+        **records.of_fits(setup, results),
         "metrics": board.metrics,
         "leaderboard": board.leaderboard,
         "slice_metrics": slices,

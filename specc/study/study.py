@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from specc.catalogue.tasks import Task
+from specc.data.locating import place_of
 from specc.data.source import Curve, Source
 from specc.manifest import Manifest
 from specc.scoring.validation import Validation
@@ -51,7 +52,7 @@ class Study:
     @property
     def base(self) -> Path:
         """Where the spec lies, and data paths start."""
-        return (self.folder / Manifest.read(self.folder).spec).resolve().parent
+        return place_of(Manifest.read(self.folder).spec, self.folder).resolve().parent
 
     @property
     def sql(self) -> str:

@@ -1,0 +1,89 @@
+"""Whether a stored run's numbers regenerate from its stored code and inputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any, Literal
+
+from specc.audit.comparing import gap
+from specc.audit.integrity import damage
+from specc.audit.leakage import leaks
+from specc.audit.reviving import revived
+from specc.environment import environment
+from specc.errors import UserError
+from specc.fitting.pool import Pool
+from specc.study.storing import run_study
+from specc.warehouse.layout import INPUTS
+from specc.warehouse.reading import table_of
+from specc.warehouse.schema import TABLES
+from specc.warehouse.stored import StoredRun
+
+_ROW_LEVEL = ("attrition", "dropped", "splits", "predictions", "class_scores", "curve_points", "trials")
+# `models` and `notes` hold numbers as text, to which no tolerance applies.
+COMPARED = (*_ROW_LEVEL, *(name for name in TABLES if name not in (*_ROW_LEVEL, "runs", "models", "notes")))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Literal["identical", "equal", "different"]
+    """`equal` means within the tolerance, where the environment has changed."""
+    findings: list[str] = field(default_factory=list)
+    leaks: list[str] | None = None
+    """None if leakage was not looked for."""
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome != "different" and not self.leaks
+
+
+def verify_run(run: StoredRun, pool: Pool, tolerance: float, leakage: bool) -> Verdict:
+    absent = any(not (run.folder.parent.parent / INPUTS / digest).exists() for digest in run.inputs.values())
+    # An export without data is whole. Reviving it says which files to supply.
+    if faults := damage(run, inputs=not (absent and run.imported)):
+        return Verdict("different", faults)
+    with revived(run) as program, TemporaryDirectory() as warehouse:
+        models = _models(run, program)
+        again = run_study(program.study, models, pool, Path(warehouse), whole=not run.partial, fresh=True)
+        outcome, findings = _compared(run, again, tolerance)
+        found = leaks(run, again, program.study, models, pool) if leakage else None
+    return Verdict(outcome, findings, found)
+
+
+def _models(run: StoredRun, program: ModuleType) -> Mapping[str, Any]:
+    if lacking := [name for name in run.about["models"] if name not in program.models]:
+        raise UserError(f"The run has the model `{lacking[0]}`, which its run.py does not list.")
+    return {name: program.models[name] for name in run.about["models"]}
+
+
+def _compared(
+    run: StoredRun, again: StoredRun, tolerance: float
+) -> tuple[Literal["identical", "equal", "different"], list[str]]:
+    now = environment()
+    changes = [
+        f"{name} was {run.environment.get(name, 'absent')} and is {now.get(name, 'absent')}"
+        for name in dict.fromkeys([*run.environment, *now])
+        if run.environment.get(name) != now.get(name)
+    ]
+    for what, before, after in (
+        ("code", run.code_hash, again.code_hash),
+        ("data", run.data_hash, again.data_hash),
+    ):
+        if before != after:
+            return "different", [f"the stored {what} is not the {what} that ran"]
+    largest = 0.0
+    for name in COMPARED:
+        # With nothing to explain a difference, none is allowed.
+        found = gap(name, table_of(run, name), table_of(again, name), tolerance if changes else 0.0)
+        if found.place:
+            return "different", [found.place, *changes]
+        largest = max(largest, found.largest)
+    if largest:
+        return "equal", [
+            f"values differ by at most {largest:.1e} of their size; {tolerance:g} is allowed",
+            *changes,
+        ]
+    if run.results_hash != again.results_hash:
+        return "different", ["the recorded results_hash is not that of the tables"]
+    return "identical", []

@@ -1,0 +1,30 @@
+"""Proving a stored run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from specc.audit.integrity import require_trust
+from specc.warehouse.stored import find_run
+
+if TYPE_CHECKING:
+    from specc.audit.verifying import Verdict
+
+
+def verify(
+    run: str,
+    *,
+    project: str | Path = ".",
+    leakage: bool = False,
+    trust: bool = False,
+    tolerance: float = 1e-6,
+    workers: int | None = None,
+) -> "Verdict":
+    """Checks the stored files, regenerates the run with no cache, and compares. It stores nothing."""
+    stored = find_run(Path(project) / "warehouse", run)
+    require_trust(stored, trust)
+    from specc.fitting.pool import Pool
+
+    with Pool(workers, ["specc.fitting.session", "specc.estimators.prepared"]) as pool:
+        from specc.audit.verifying import verify_run
+
+        return verify_run(stored, pool, tolerance, leakage)

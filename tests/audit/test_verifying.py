@@ -1,0 +1,148 @@
+import json
+import shutil
+
+import polars as pl
+import pytest
+
+import specc
+from specc.audit import verifying
+from specc.checksums import file_checksum
+from tests.projects import Project, smooth_table
+
+SPEC = """
+derive: {ratio: a / b}
+filters: {usual: ratio < 2.2}
+split: {test: {folds: 2}, folds: 2, group: lab}
+models:
+  ridge: {search: {grid: {alpha: [0.1, 10]}}}
+  rule: {kind: formula, formula: p * ratio, constants: {p: 1}}
+combiners: {stacking: {of: [ridge, rule]}}
+"""
+TABLE = smooth_table().with_columns(lab=pl.int_range(60) // 3)
+MEAN = """
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+
+class Mean(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.mean_ = y.mean() + {noise}
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.mean_)
+"""
+
+
+def verify(project, **options):
+    return specc.verify("study", project=project.folder, workers=1, **options)
+
+
+def tamper(run, name, content):
+    """As someone would who also mends the checksum."""
+    (run.folder / name).write_bytes(content)
+    manifest = json.loads((run.folder / "run.json").read_bytes())
+    manifest["checksums"][name] = file_checksum(run.folder / name)
+    (run.folder / "run.json").write_text(json.dumps(manifest))
+
+
+def nudged(run, factor):
+    table = run.table("predictions")
+    wanted = (pl.col("model") == "ridge") & (pl.col("split") == 1) & (pl.col("row_id") == "7")
+    table = table.with_columns(predicted=pl.col("predicted") * pl.when(wanted).then(factor).otherwise(1))
+    table.write_parquet(file := run.folder.parent.parent / "nudged")
+    return file.read_bytes()
+
+
+def test_a_run_regenerates_from_an_export_when_all_else_is_gone(tmp_path):
+    author, reviewer = Project(tmp_path / "author"), Project(tmp_path / "reviewer")
+    author.write("specs/mine.py", MEAN.format(noise=0))
+    author.write("other/theirs.csv", smooth_table(seed=1))
+    author.write("other/first.yaml", "data: theirs.csv\ntarget: y\nsplit: {test: 0.2}\nmodels: {ridge: {}}")
+    parts = [author.write(f"data/part{at}.csv", TABLE[at * 30 : at * 30 + 30]) for at in (0, 1)]
+    labs = author.write("labs.csv", pl.DataFrame({"lab": range(20), "z": range(20)})).as_posix()
+    text = f"""
+    data: {{path: ../data/part*.csv, join: [{{path: "{labs}", using: [lab]}}]}}
+    derive: {{guess: {{study: ../other/first.yaml, model: ridge}}}}
+    split: {{test: 0.2, folds: 2}}
+    models: {{mine: {{kind: mine.Mean}}, ridge: {{}}}}
+    """
+    run = author.run(text, name="specs/study.yaml")
+    assert len(run.inputs) == len(parts) + 2
+    specc.export("study", tmp_path / "run.zip", project=author.folder)
+    shutil.rmtree(author.folder)
+    reviewer.folder.mkdir()
+    assert reviewer.cli("import", tmp_path / "run.zip").exit_code == 0
+    refused = reviewer.cli("verify", "study")
+    assert refused.exit_code == 2 and "--trust" in refused.stderr
+    result = reviewer.cli("verify", "study", "--trust", "--leakage", "--workers", 1)
+    assert result.exit_code == 0 and result.stdout.startswith("identical") and "no leakage" in result.stdout
+    assert len(specc.runs(project=reviewer.folder)) == 1
+
+
+def test_a_changed_prediction_is_named(project):
+    run = project.run(SPEC, TABLE)
+    content = nudged(run, 1 + 1e-12)
+    (run.folder / "predictions.parquet").write_bytes(content)
+    assert verify(project).findings == ["predictions.parquet has changed since it was stored"]
+    tamper(run, "predictions.parquet", content)
+    result = project.cli("verify", "study", "--workers", 1)
+    assert result.exit_code == 1 and result.stdout.startswith("different")
+    assert "model ridge, split 1" in result.stdout and "row_id 7" in result.stdout
+
+
+def test_a_changed_cell_or_line_of_code_is_caught(project):
+    run = project.run(SPEC, TABLE)
+    stored = project.folder / "warehouse/inputs" / run.inputs["table.csv"]
+    original = stored.read_bytes()
+    stored.write_bytes(original.replace(b"round", b"square", 1))
+    assert verify(project).findings == ["the input table.csv has changed since it was stored"]
+    stored.write_bytes(original)
+    tamper(
+        run, "code/train_ridge.py", (run.folder / "code/train_ridge.py").read_bytes().replace(b"10]", b"11]")
+    )
+    assert verify(project).findings == ["the stored code is not the code that ran"]
+
+
+def test_small_differences_pass_only_where_the_environment_explains_them(project, monkeypatch):
+    run = project.run(SPEC, TABLE)
+    monkeypatch.setattr(verifying, "environment", lambda: run.environment | {"numpy": "9.9"})
+    tamper(run, "predictions.parquet", nudged(run, 1 + 1e-9))
+    verdict = verify(project)
+    assert verdict.outcome == "equal" and verdict.passed and "and is 9.9" in verdict.findings[1]
+    assert verify(project, tolerance=1e-10).outcome == "different"
+
+
+def test_the_cache_cannot_hide_a_model_that_does_not_repeat(project):
+    project.write("mine.py", MEAN.format(noise="np.random.default_rng().random()"))
+    project.run("split: {test: 0.2, folds: 2}\nmodels: {mine: {kind: mine.Mean}}")
+    assert verify(project).outcome == "different"
+
+
+def test_a_sound_study_with_filters_and_groups_shows_no_leak(project):
+    project.run(SPEC, TABLE)
+    verdict = verify(project, leakage=True)
+    assert (verdict.outcome, verdict.leaks) == ("identical", [])
+
+
+def test_scaling_on_all_rows_is_caught_although_it_regenerates(project, monkeypatch):
+    from specc.data import ingest
+
+    honest = ingest._derived
+
+    def scaled_on_all_rows(table, step):
+        table = honest(table, step)
+        return ingest.replace(table, frame=table.frame.with_columns(pl.col("ratio") / pl.col("a").mean()))
+
+    monkeypatch.setattr(ingest, "_derived", scaled_on_all_rows)
+    project.run(SPEC, TABLE)
+    result = project.cli("verify", "study", "--leakage", "--workers", 1)
+    assert result.exit_code == 1 and result.stdout.startswith("identical")
+    assert "scrambling the test rows changes" in result.stdout
+
+
+@pytest.mark.parametrize("fold", [None, 1])
+def test_a_group_in_two_places_is_caught(fold):
+    from specc.audit.leakage import _split_groups
+
+    splits = pl.DataFrame({"split": 0, "group_id": ["a", "a", "b"], "fold": [0, fold, 1]})
+    assert list(_split_groups(splits)) == ["in split 0, the group `a` lies in more than one part or fold"]
