@@ -1,6 +1,7 @@
 """Putting compiled files on disk without losing anyone's edits."""
 
 import os
+import shutil
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -9,33 +10,78 @@ from specc.compiler.compiling import Compiled
 from specc.errors import UserError
 from specc.manifest import MANIFEST, Manifest, code_checksums, code_in
 from specc.spec.layers import decoded
+from specc.spec.loading import LoadedSpec, load
+
+_PENDING = ".pending-"
 
 
 def write(compiled: Compiled, folder: Path, force: bool = False) -> None:
-    """An edited file stays as it is while the spec asks for no other change in it."""
-    before: dict[str, str] = {}
-    with suppress(UserError):
-        before = Manifest.read(folder).files
-    on_disk, wanted = code_checksums(code_in(folder)), code_checksums(compiled.files)
-    edited = (
-        set()
-        if force
-        else {name for name in on_disk if on_disk[name] not in (before.get(name), wanted.get(name))}
-    )
+    """An edited file stays as it is while the spec asks for no other change in it.
+
+    The new manifest is announced in a folder of its own before any file changes. That tells other
+    compilers, during this one or after it was killed, whose the files are and that nobody edited them.
+    """
+    manifest = _manifest(compiled, folder, code_checksums(compiled.files))
+    if _read(folder) == manifest and code_checksums(code_in(folder)) == manifest.files:
+        return
+    pending = folder / f"{_PENDING}{uuid.uuid4().hex}"
+    try:
+        _put(pending / MANIFEST, manifest.content())
+        try:
+            _replace(compiled, manifest, folder, force)
+        except UserError:
+            shutil.rmtree(pending, ignore_errors=True)
+            raise
+    except OSError as error:
+        raise UserError(f"{folder}: cannot be written: {error.strerror}.") from error
+
+
+def _replace(compiled: Compiled, manifest: Manifest, folder: Path, force: bool) -> None:
+    on_disk, wanted = code_checksums(code_in(folder)), manifest.files
+    announced = {one: found for one in folder.glob(f"{_PENDING}*") if (found := _read(one))}
+    last = _read(folder)
+    before = last.files if last else {}
+    known = [manifest, *announced.values(), *([last] if last else [])]
+    edited: set[str] = set()
+    if not force:
+        for other in known:
+            _refuse_namesake(compiled.loaded, other, folder)
+        edited = {name for name in on_disk if all(on_disk[name] != one.files.get(name) for one in known)}
     if clashes := sorted(name for name in edited if wanted.get(name) != before.get(name)):
         raise UserError(
             f"{folder}: the spec now changes {', '.join(clashes)}, which someone has edited. "
             "Move the edits into the spec, or overwrite them with --force."
         )
-    try:
-        for name in wanted:
-            if name not in edited and on_disk.get(name) != wanted[name]:
-                _put(folder / name, compiled.files[name])
-        for name in before.keys() & on_disk.keys() - wanted.keys():
-            (folder / name).unlink(missing_ok=True)
-        _put(folder / MANIFEST, _manifest(compiled, folder, wanted).content())
-    except OSError as error:
-        raise UserError(f"{error.filename or folder}: cannot be written: {error.strerror}.") from error
+    for name in wanted:
+        if name not in edited and on_disk.get(name) != wanted[name]:
+            _put(folder / name, compiled.files[name])
+    for name in {name for one in known for name in one.files} & on_disk.keys() - wanted.keys() - edited:
+        (folder / name).unlink(missing_ok=True)
+    _put(folder / MANIFEST, manifest.content())
+    for one in announced:
+        shutil.rmtree(one, ignore_errors=True)
+
+
+def _read(folder: Path) -> Manifest | None:
+    with suppress(UserError):
+        return Manifest.read(folder)
+    return None
+
+
+def _refuse_namesake(loaded: LoadedSpec, manifest: Manifest, folder: Path) -> None:
+    other = (folder / manifest.spec).resolve()
+    if not other.is_file() or other.samefile(loaded.path):
+        return
+    with suppress(UserError):  # A spec with a mistake in it keeps its folder.
+        theirs = load(other)
+        # In another folder, the same words name other files.
+        same = theirs.spec_hash == loaded.spec_hash and other.parent == loaded.path.resolve().parent
+        if same or theirs.spec.study != loaded.spec.study:
+            return
+    raise UserError(
+        f"{loaded.path} and {other} both name their study `{loaded.spec.study}`, and {folder} holds the "
+        "second one's code. Give one of them another `study`, or replace that code with --force."
+    )
 
 
 def _manifest(compiled: Compiled, folder: Path, checksums: dict[str, str]) -> Manifest:
@@ -65,5 +111,8 @@ def _put(file: Path, content: bytes) -> None:
         return
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{uuid.uuid4().hex}")
-    draft.write_bytes(content)
-    draft.replace(file)
+    try:
+        draft.write_bytes(content)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

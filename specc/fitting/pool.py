@@ -53,7 +53,8 @@ class Pool:
             self._starting.start()
 
     def _start(self, executor: ProcessPoolExecutor) -> None:
-        with suppress(BrokenExecutor, RuntimeError, OSError, EOFError):  # The first fit reports it.
+        # The first fit reports a failure.
+        with suppress(BrokenExecutor, RuntimeError, OSError, EOFError), _interrupts_held():
             for _ in range(self.workers):
                 executor.submit(int)
 
@@ -62,7 +63,7 @@ class Pool:
             return function(*arguments)
         try:
             return self._executor.submit(function, *arguments).result()
-        except BrokenExecutor as error:
+        except (BrokenExecutor, EOFError, ConnectionError) as error:
             raise RunError(
                 "A worker process died, perhaps for lack of memory. Finished fits are cached: "
                 "run again, with fewer --workers if it happens again."
@@ -71,12 +72,14 @@ class Pool:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         if self._executor is not None:
             self._lifeline.close()
-            self._starting.join()
-            self._executor.shutdown()
-            self._line.close()
+            # Workers that are still loading libraries must not delay Ctrl-C. They end by themselves.
+            self._starting.join(0.1 if failure is KeyboardInterrupt else None)
+            if not self._starting.is_alive():
+                self._executor.shutdown()
+                self._line.close()
 
 
 def _context(preload: Sequence[str], guarded: bool) -> Any:
@@ -84,12 +87,26 @@ def _context(preload: Sequence[str], guarded: bool) -> Any:
     if not guarded or "forkserver" not in multiprocessing.get_all_start_methods():
         # Unlike spawn, this does not import the user's script again.
         return loky.backend.get_context("loky")
-    from multiprocessing import forkserver
+    from multiprocessing import forkserver, resource_tracker
 
     forkserver.set_forkserver_preload(["specc.fitting.forkserver", __name__, *preload])
-    with _variables(_ONE_THREAD | _KEEP_MEMORY):
+    resource_tracker.ensure_running()  # Starting it would let interrupts through again.
+    with _variables(_ONE_THREAD | _KEEP_MEMORY | {"SPECC_PARENT": str(os.getpid())}), _interrupts_held():
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A terminal sends Ctrl-C to every process. Those started in here are deaf to it from the outset."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

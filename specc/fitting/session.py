@@ -16,13 +16,17 @@ from threadpoolctl import threadpool_limits
 
 from specc.environment import cache_folder
 from specc.errors import RunError
-from specc.fitting.cache import FitCache
+from specc.fitting.cache import FitCache, size_limit
 from specc.fitting.fit import Failure, Fit, Outcome, perform
 from specc.fitting.jobs import Job, plan_jobs
 from specc.fitting.pool import Pool
-from specc.fitting.threads import start
+from specc.fitting.threads import Awaited, start
 
 _current: ContextVar["Session | None"] = ContextVar("session", default=None)
+STAND_IN: ContextVar[Callable[[Sequence[Fit]], list[Outcome | Failure]] | None] = ContextVar(
+    "stand_in", default=None
+)
+"""Answers in place of any session while a run is rehearsed."""
 _LEAST_SECONDS = 0.03
 """Shorter jobs travel to a worker together."""
 
@@ -31,6 +35,8 @@ Stored = bytes | memoryview | Failure
 
 def fit_many(fits: Sequence[Fit]) -> list[Outcome | Failure]:
     """What comes of each fit of a single model. With no session open, they are done here, uncached."""
+    if stand_in := STAND_IN.get():
+        return stand_in(fits)
     keys, jobs = plan_jobs(fits)
     if session := _current.get():
         results = session.results(jobs)
@@ -45,7 +51,7 @@ def open_session(
     pool: Pool, fresh: bool = False, on_progress: Callable[[int, int], None] = lambda done, needed: None
 ) -> "Session":
     """A session on the user's cache."""
-    return Session(pool, FitCache(cache_folder() / "fits"), fresh, on_progress)
+    return Session(pool, FitCache(cache_folder() / "fits", size_limit()), fresh, on_progress)
 
 
 class Session:
@@ -82,10 +88,12 @@ class Session:
             start(self._feed)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self.stop(RunError("The run was stopped."))
         self._limits.restore_original_limits()
         _current.reset(self._token)
+        if failure is not KeyboardInterrupt:
+            self._cache.trim(keep=self._needed)
 
     def stop(self, reason: BaseException) -> None:
         """Everyone who waits for a fit gets the first reason given."""
@@ -124,7 +132,7 @@ class Session:
             if key in self._pending:
                 futures[key] = self._pending[key]
                 return False
-            futures[key] = self._pending[key] = Future()
+            futures[key] = self._pending[key] = Awaited()
             first = key not in self._needed
             self._needed.add(key)
         found = self._failed.get(key) or (None if first and self._fresh else self._cache.get(key))

@@ -3,7 +3,7 @@
 import contextvars
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import cache
 from typing import TypeVar
 
@@ -11,11 +11,25 @@ from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
+_WAKE_SECONDS = 0.2
+
+
+class Awaited(Future[R]):
+    """A future whose wait Ctrl-C can end.
+
+    A wait with no time limit sleeps through it on Windows, and anywhere once Polars has set its own handler.
+    """
+
+    def result(self, timeout: float | None = None) -> R:
+        if timeout is None and threading.current_thread() is threading.main_thread():
+            while not self.done():
+                wait([self], _WAKE_SECONDS)
+        return super().result(timeout)
 
 
 def start(work: Callable[[], R]) -> Future[R]:
     """Runs `work` in a thread that sees the caller's session, and that cannot delay the process's exit."""
-    future: Future[R] = Future()
+    future: Future[R] = Awaited()
 
     def run() -> None:
         try:
@@ -41,7 +55,8 @@ def side_by_side(function: Callable[[T], R], items: Iterable[T], at_once: int = 
         slots.release()
 
     for item in items:
-        slots.acquire()
+        while not slots.acquire(timeout=_WAKE_SECONDS):
+            pass
         if failures:
             break
         futures.append(start(lambda item=item: function(item)))  # type: ignore[misc]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
 from traceback import extract_tb
@@ -9,15 +10,18 @@ from types import ModuleType
 
 import cloudpickle
 
-from specc.errors import UserError
+from specc.errors import RunError, UserError
 from specc.local_modules import importing_from, modules_from
+from specc.manifest import Snapshot, code_in, snapshot
+
+_imported: ContextVar[tuple[Path, dict[str, bytes]] | None] = ContextVar("imported", default=None)
 
 
 @contextmanager
 def program_in(folder: Path) -> Iterator[ModuleType]:
     """The folder's `run.py`, which has `study` and `models`. It is forgotten afterwards."""
     folder = folder.resolve()
-    with importing_from(folder):
+    with importing_from(folder), _remembered(folder):
         try:
             program = import_module("run")
         except Exception as error:
@@ -28,6 +32,22 @@ def program_in(folder: Path) -> Iterator[ModuleType]:
             raise UserError(f"{place}: {type(error).__name__}: {error}") from error
         with sent_by_value(folder):
             yield program
+
+
+@contextmanager
+def _remembered(folder: Path) -> Iterator[None]:
+    token = _imported.set((folder, code_in(folder)))
+    try:
+        yield
+    finally:
+        _imported.reset(token)
+
+
+def require_unchanged(folder: Path, code: Snapshot) -> None:
+    """Once a run has read all its code, makes sure that this is the code that it will store."""
+    imported = _imported.get()
+    if snapshot(folder) != code or (imported and imported[0] == folder and imported[1] != code_in(folder)):
+        raise RunError(f"{folder} was edited or compiled anew while this run was starting. Run it again.")
 
 
 @contextmanager

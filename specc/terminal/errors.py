@@ -1,5 +1,6 @@
 """Errors as messages and exit statuses."""
 
+import errno
 import sys
 from collections.abc import Callable
 
@@ -12,10 +13,24 @@ def exit_status(main: Callable[[], object]) -> int:
     """Runs `main`. 0 means done, 1 that a run failed, and 2 a bad spec, file or call."""
     try:
         main()
-    except (UserError, RunError) as error:
-        print(error, file=sys.stderr)
-        return 2 if isinstance(error, UserError) else 1
-    except KeyboardInterrupt:
-        print("Stopped. Finished fits stay cached.", file=sys.stderr)
-        return INTERRUPTED
+    except (Exception, KeyboardInterrupt) as error:
+        if _interrupted(error):
+            print("Stopped. Finished fits stay cached.", file=sys.stderr)
+            return INTERRUPTED
+        if isinstance(error, UserError | RunError):
+            print(error, file=sys.stderr)
+            return 2 if isinstance(error, UserError) else 1
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            place = error.filename2 or error.filename or "A file"
+            advice = "Make room and try again; TMPDIR moves temporary files. Finished fits stay cached."
+            print(f"{place} cannot be written: {error.strerror}. {advice}", file=sys.stderr)
+            return 1
+        raise
     return 0
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    """Compiled libraries turn a Ctrl-C during an import or a query into an error of their own."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _interrupted(error.__cause__ or error.__context__)
+    )
