@@ -6,25 +6,39 @@ import click
 
 from specc.cli.compile import force_option
 
+workers_option = click.option(
+    "--workers", type=click.IntRange(min=1), help="Fits to do at once. Default: one per core."
+)
+
 
 @click.command("run")
 @click.argument("specs", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--workers", type=click.IntRange(min=1), help="Fits to do at once. Default: one per core.")
+@workers_option
+@click.option(
+    "--only", metavar="MODEL", multiple=True, help="Train just this model, as a partial run. Repeatable."
+)
 @click.option(
     "--fresh", is_flag=True, help="Train even if the newest run is up to date, and ignore the cache."
 )
 @force_option
 @click.pass_obj
-def command(project: Path, specs: tuple[Path, ...], workers: int | None, fresh: bool, force: bool) -> None:
+def command(
+    project: Path,
+    specs: tuple[Path, ...],
+    workers: int | None,
+    only: tuple[str, ...],
+    fresh: bool,
+    force: bool,
+) -> None:
     """Check, compile, train and store studies, and print their leaderboards."""
     from specc.project.running import run_all
 
-    for run in run_all(specs, project, workers, fresh, force, guarded=True):
+    for run in run_all(specs, project, workers, fresh, force, guarded=True, only=only):
         from specc.terminal.tables import print_leaderboard
 
         if run.trained:
             work = f"{run.fits} fits ({run.fits_cached} cached), {run.seconds:.1f} s"
-            done = f"is stored as run {run.run_id}: {work}"
+            done = f"is stored as {'partial ' * run.partial}run {run.run_id}: {work}"
         else:
             done = f"is up to date: run {run.run_id}"
         click.echo(f"{run.study} {done}.", err=True)

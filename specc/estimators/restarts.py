@@ -6,6 +6,7 @@ from typing import Any
 from specc.estimators.average import mean_of
 from specc.estimators.combiner import Combiner
 from specc.estimators.training import FitError, Trained, folds_of, outputs_of, train_singles, with_params
+from specc.fitting.doubt import adopted, apart
 from specc.fitting.rows import Rows
 from specc.scoring.contest import Contest
 from specc.scoring.outputs import Outputs
@@ -31,7 +32,8 @@ class Restarts(Combiner):
         seeds = [(self.validation.seed + step) % 2**32 for step in range(self.count)]
         try:
             estimators = [with_params(member.settled, {"random_state": seed}) for seed in seeds]
-            each = train_singles(estimators, rows, self.validation)
+            tuned = member.settled not in self.members.values()
+            each = adopted(apart(lambda: train_singles(estimators, rows, self.validation), derived=tuned))
         except FitError as error:
             raise FitError(f"for one of its seeds, {error}") from error
         parts = {f"[seed={seed}]": one for seed, one in zip(seeds, each, strict=True)}

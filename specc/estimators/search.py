@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from specc.estimators.stages import Stage
+from specc.estimators.stages import Kept, Stage
 from specc.estimators.training import (
     Composite,
     FitError,
@@ -21,6 +21,7 @@ from specc.estimators.training import (
     succeeded,
     with_params,
 )
+from specc.fitting.doubt import doubt
 from specc.fitting.fit import Failure, Fit, Outcome
 from specc.fitting.rows import Rows
 from specc.fitting.session import fit_many
@@ -55,11 +56,19 @@ class Search(Composite):
     def learn(self, rows: Rows) -> Trained:
         rounds: list[_Round] = []
         kept: dict[str, list[Any]] = {}
+        widened = False
         for number, stage in enumerate(self.stages):
+            doubt().widened = widened and any(isinstance(values, Kept) for values in stage.space.values())
             rounds.append(last := self._round(number, stage.candidates(self.validation.seed, kept), rows))
+            best = last.best_first[: stage.keep]
+            if stage.keep > 1 and doubt():
+                # A rehearsal cannot know the best, so it keeps as many values as any ranking could.
+                best, widened = last.best_first, True
             for key in stage.space:
-                values = [last.trials[at].params[key] for at in last.best_first[: stage.keep]]
-                kept[key] = [value for at, value in enumerate(values) if value not in values[:at]]
+                values = [last.trials[at].params[key] for at in best]
+                kept[key] = [value for at, value in enumerate(values) if value not in values[:at]][
+                    : stage.keep
+                ]
         winner = last.best_first[0]
         last.trials[winner] = last.trials[winner]._replace(chosen=True)
         self.best_params_ = last.trials[winner].params

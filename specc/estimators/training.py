@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from specc.errors import RunError
 from specc.estimators.model import Model
 from specc.estimators.prepared import Prepared
+from specc.fitting.doubt import adopted, apart
 from specc.fitting.fit import Failure, Fit, History, Outcome, outputs_from
 from specc.fitting.rows import Rows
 from specc.fitting.session import fit_many
@@ -145,7 +146,8 @@ def mean_history(outcomes: Sequence[Outcome]) -> History:
 def out_of_fold(settled: Any, rows: Rows, validation: Validation) -> Sequence[Outputs]:
     """The outputs of a model that has nothing left to search, on folds other than those it was tuned on."""
     if isinstance(settled, Composite):
-        return copy.copy(settled).set_params(validation=validation).learn(rows).settled_out
+        twin = copy.copy(settled).set_params(validation=validation)
+        return adopted(apart(lambda: twin.learn(rows), derived=True)).settled_out
     outcomes = fit_many(fold_fits(settled, rows, validation))
     return [outcome.outputs for outcome in succeeded(outcomes, final=False)]
 

@@ -12,6 +12,7 @@ import polars as pl
 from sklearn.utils import _safe_indexing, check_consistent_length
 
 from specc.columns import numbers, values_of
+from specc.fitting.doubt import adopted, apart
 
 T = TypeVar("T")
 _SMALL = 100_000
@@ -93,10 +94,10 @@ class Rows:
             future = self._made.setdefault(key, Future())
         if first:
             try:
-                future.set_result(make())
+                future.set_result(apart(make))
             except BaseException as error:
                 future.set_exception(error)
-        return future.result()
+        return adopted(future.result())
 
     @property
     def digest(self) -> str:

@@ -1,17 +1,18 @@
 """Running specs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from specc.catalogue.kinds import KINDS
-from specc.errors import UserError
+from specc.errors import UserError, suggestion
 from specc.notes import Note
 from specc.project.building import build, check, generated
 from specc.project.currency import current_run
 from specc.project.results import Run
 from specc.spec.loading import LoadedSpec, load
 from specc.spec.upstream import cascaded, in_running_order
+from specc.spec.variants import variants
 from specc.terminal.progress import print_notes
 from specc.warehouse.stored import StoredRun
 
@@ -21,15 +22,18 @@ def run(
     *,
     project: str | Path = ".",
     workers: int | None = None,
+    only: str | Sequence[str] = (),
     fresh: bool = False,
     force: bool = False,
 ) -> Run:
     """Checks, compiles, trains and stores a study, unless its newest run is up to date.
 
     `fresh` trains in any case and ignores the cache; `force` overwrites edited generated code.
+    `only` names the models to train, each with its variants and its `[untuned]`, for a partial run.
     """
-    (only,) = run_all([spec], Path(project), workers, fresh, force)
-    return only
+    names = [only] if isinstance(only, str) else only
+    (done,) = run_all([spec], Path(project), workers, fresh, force, only=names)
+    return done
 
 
 def run_all(
@@ -39,21 +43,20 @@ def run_all(
     fresh: bool,
     force: bool,
     guarded: bool = False,
+    only: Sequence[str] = (),
 ) -> Iterator[Run]:
     """Each study's run as it finishes. All specs are checked before the first is trained.
 
     A study that one of them draws on is run first, unless it is up to date.
     """
-    if workers is not None and workers < 1:
-        raise UserError(f"The number of workers must be at least 1, not {workers}.")
+    check_workers(workers)
     named = [load(Path(spec)) for spec in specs]
+    for loaded in named:
+        _check_names(loaded, only)
     paths = {loaded.path.resolve() for loaded in named}
     studies = in_running_order(named)
-    current: dict[str, StoredRun | None] = {}
-    for loaded in studies:
-        stale = any(current[other.spec.study] is None for other in cascaded(loaded).values())
-        stale |= fresh and loaded.path.resolve() in paths
-        current[loaded.spec.study] = None if stale else current_run(loaded, project, force)
+    wanted = {loaded.spec.study for loaded in named if fresh or only}
+    current = current_runs(studies, project, wanted, force)
     due = [loaded for loaded in studies if current[loaded.spec.study] is None]
     with ExitStack() as stack:
         if due:
@@ -68,12 +71,55 @@ def run_all(
                 from specc.study.storing import run_study
 
                 with generated(loaded, build(loaded, project, force)) as program:
-                    warehouse = project / "warehouse"
+                    warehouse, whole = project / "warehouse", not (asked and only)
+                    models = {
+                        name: model
+                        for name, model in program.models.items()
+                        if whole or _is_meant(name, only)
+                    }
                     stored = run_study(
-                        program.study, program.models, pool, warehouse, whole=True, fresh=fresh and asked
+                        program.study, models, pool, warehouse, whole=whole, fresh=fresh and asked
                     )
             if asked and stored:
                 yield _visible(stored, project, trained)
+
+
+def check_workers(workers: int | None) -> None:
+    if workers is not None and workers < 1:
+        raise UserError(f"The number of workers must be at least 1, not {workers}.")
+
+
+def current_runs(
+    studies: Sequence[LoadedSpec], project: Path, wanted: Collection[str], force: bool
+) -> dict[str, StoredRun | None]:
+    """For studies in running order: the run that is up to date, or None if one is due or `wanted` anyway."""
+    current: dict[str, StoredRun | None] = {}
+    for loaded in studies:
+        stale = any(current[other.spec.study] is None for other in cascaded(loaded).values())
+        stale |= loaded.spec.study in wanted
+        current[loaded.spec.study] = None if stale else current_run(loaded, project, force)
+    return current
+
+
+def _is_meant(model: str, names: Iterable[str]) -> bool:
+    return any(model == name or model.startswith(f"{name}[") for name in names)
+
+
+def _check_names(loaded: LoadedSpec, only: Sequence[str]) -> None:
+    spec = loaded.spec
+    singles = [one for name, entry in spec.models.items() for one in variants(name, entry)]
+    known = dict.fromkeys(
+        [
+            *spec.models,
+            *spec.combiners,
+            *(one.name for one in singles),
+            *(f"{one.name}[untuned]" for one in singles if one.entry.untuned),
+            *(one.name for name, entry in spec.combiners.items() for one in variants(name, entry)),
+        ]
+    )
+    for name in only:
+        if name not in known:
+            raise UserError(f"{loaded.path} has no model `{name}`. {suggestion(name, known)}")
 
 
 def _visible(stored: StoredRun, project: Path, trained: bool) -> Run:

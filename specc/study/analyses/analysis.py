@@ -60,6 +60,9 @@ def is_among(models: Sequence[str] | None, name: str, estimator: Any) -> bool:
 class Analysis:
     """Overrides the steps that it needs. The first two run beside the training, and may call `fit_many`."""
 
+    refits = False
+    """Whether it asks for fits. A plan rehearses only the analyses that do."""
+
     def of_study(self, setup: Setup, models: Mapping[str, Any]) -> Findings:
         """Called once."""
         return Findings()

@@ -47,6 +47,7 @@ class LearningCurve(Analysis):
 
     sizes: int | Sequence[float] = 5
     models: Sequence[str] | None = None
+    refits = True
 
     def of_model(self, setup: Setup, subject: Subject) -> Findings:
         if not subject.is_among(self.models):

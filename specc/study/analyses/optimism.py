@@ -23,6 +23,7 @@ class Optimism(Analysis):
     """Trains and tunes the models again on random splits of the same sizes."""
 
     models: Sequence[str] | None = None
+    refits = True
 
     def of_study(self, setup: Setup, models: Mapping[str, Any]) -> Findings:
         study, test = setup.study, setup.study.split.test

@@ -1,0 +1,59 @@
+"""What the next run of a spec would do."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import loky
+
+from specc.fitting.rehearsal import Work
+from specc.project.building import build, generated, generated_folder
+from specc.project.running import check_workers, current_runs
+from specc.spec.loading import load
+from specc.spec.upstream import in_running_order
+from specc.study.planning import StudyPlan, plan_study
+from specc.warehouse.stored import StoredRun
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    studies: list[StudyPlan]
+    """In running order: any that the spec draws on and that are due, and then its own."""
+    current: StoredRun | None
+    """The newest run, if it is up to date. No fit is due then."""
+    workers: int
+
+    @property
+    def work(self) -> Work:
+        return sum((work for study in self.studies for work in study.models.values()), Work())
+
+    @property
+    def seconds(self) -> float:
+        """Rough: it comes from the sizes of the table and the models, not from this machine."""
+        return self.work.seconds / self.workers
+
+
+def plan(
+    spec: str | Path, *, project: str | Path = ".", workers: int | None = None, fresh: bool = False
+) -> Plan:
+    """Counts the fits that `run` would do, provided that no model fails. It stores no code, run or fit.
+
+    It fits only the models of other studies that the spec draws on.
+    """
+    check_workers(workers)
+    asked = load(Path(spec))
+    studies = in_running_order([asked])
+    current = current_runs(studies, Path(project), {asked.spec.study} if fresh else set(), force=False)
+    plans = []
+    with TemporaryDirectory() as folder:
+        for loaded in studies:
+            # The run would use any edits to the generated code.
+            if (code := generated_folder(loaded, Path(project))).is_dir():
+                shutil.copytree(code, generated_folder(loaded, Path(folder)))
+        for loaded in studies:
+            own, due = loaded is studies[-1], current[loaded.spec.study] is None
+            if own or due:
+                with generated(loaded, build(loaded, Path(folder))) as program:
+                    plans.append(plan_study(program.study, program.models, fresh=fresh and own, due=due))
+    return Plan(plans, current[asked.spec.study], workers or loky.cpu_count())
