@@ -1,5 +1,6 @@
 """Storing a finished run: all of it appears at once, or none of it."""
 
+import io
 import json
 import secrets
 import shutil
@@ -132,3 +133,9 @@ def _write_files(folder: Path, files: dict[str, bytes]) -> None:
             raise ValueError(f"`{name}` would be stored outside the run's folder.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
+
+
+def _write_table(file: Path, frame: pl.DataFrame) -> None:
+    """Python does the writing, since Polars reports a full disk as a malformed file."""
+    frame.write_parquet(content := io.BytesIO())
+    file.write_bytes(content.getbuffer())

@@ -63,7 +63,7 @@ def test_a_damaged_entry_is_fitted_again(session, own_cache, damage):
         with session():
             (outcome,) = fit_many([Fit(Counted(3.0), ROWS, ROWS)])
         assert set(outcome.outputs.predicted) == {3.0}
-    (entry,) = own_cache.glob("??/*")
+        (entry,) = own_cache.glob("??/*")
         entry.write_bytes(damage(entry.read_bytes()))
     assert calls == [3.0, 3.0]
 
