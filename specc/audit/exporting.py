@@ -48,13 +48,14 @@ With Python {python} and specc {specc}, in an empty folder that holds this archi
 
 ## Files
 
-`runs/{run.run_id}/` holds the spec in `spec/`, the code that ran in `code/`, one Parquet file per result table,
-and `run.json` with every checksum. Input files are named by their SHA-256, in `inputs/`.
+`runs/{run.run_id}/` holds the spec in `spec/`, the code that ran in `code/`, one Parquet file per
+result table, and `run.json` with every checksum.
+Input files are named by their SHA-256, in `inputs/`.
 """
 VERIFYING = """\
     specc verify {run_id} --trust
 
-Importing runs no code. `verify` runs the archive's code with your rights, so read it before giving `--trust`."""
+Importing runs no code. `verify` runs the archive's code, so read it before giving `--trust`."""
 
 
 def export_run(run: StoredRun, output: Path, data: bool) -> None:

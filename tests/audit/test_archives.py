@@ -16,7 +16,7 @@ from specc.checksums import checksum
 from specc.warehouse.schema import TABLES
 from tests.projects import Project, smooth_table
 
-SPEC = "models: {ridge: {alpha: 1.0}}\nsplit: {folds: 2}"
+SPEC = "models: {ridge: {}}\nsplit: {folds: 2}"
 
 
 @pytest.fixture(scope="module")
