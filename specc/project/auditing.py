@@ -1,9 +1,21 @@
 """Comparing, moving and deleting stored runs. A run is named by its id, the start of it, or its study."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from specc.project.results import Run
 from specc.warehouse.stored import find_run
+
+if TYPE_CHECKING:
+    from specc.audit.diffing import Diff
+
+
+def diff(a: str, b: str, *, project: str | Path = ".") -> "Diff":
+    """What changed from run `a` to run `b`, and what that did to each score."""
+    from specc.audit.diffing import diff_runs
+
+    folder = Path(project) / "warehouse"
+    return diff_runs(find_run(folder, a), find_run(folder, b))
 
 
 def export(run: str, output: str | Path, *, data: bool = True, project: str | Path = ".") -> Path:

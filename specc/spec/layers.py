@@ -101,6 +101,12 @@ def read_layers(path: Path) -> Layers:
     return replace(layers, merged=replace(layers.merged, written=written))
 
 
+def merged_values(paths: Iterable[Path]) -> dict[str, Any]:
+    """What these files say together, the nearest first, without following their `extends`."""
+    values = reduce(_merged, reversed([_layer(path).document.values for path in paths]), None)
+    return {key: value for key, value in values.items() if key != "extends"}
+
+
 def _parent(files: list[Layer]) -> Layer:
     name = files[-1].document.values["extends"]
     if not isinstance(name, str) or not name.isprintable():

@@ -166,7 +166,7 @@ def test_duckdb_1_1_reads_an_exported_database(origin, project):
         "WHERE table_name = 'runs' AND schema_name = 'main' AND column_name = 'study') "
         "FROM latest.predictions JOIN dataset('study') USING (row_id)"
     )
-    code = f"import duckdb; print(*duckdb.connect('run.duckdb').sql({query!r}).fetchone())"
+    code = f"import duckdb; c = duckdb.connect('run.duckdb'); print(*c.sql({query!r}).fetchone())"
     done = project.python("-c", code, PYTHONPATH=os.environ["SPECC_OLD_DUCKDB"])
     assert done.stdout == "v1.1 60 The study's name.\n", done.stderr
 

@@ -1,0 +1,45 @@
+"""How long `runs` and a query on `latest.leaderboard` take, as whole processes, with 1,000 runs stored.
+
+The runs are copies of one small real run, under new ids and spread over 20 studies.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from statistics import median
+
+import polars as pl
+from timing import timed
+
+import specc
+
+RUNS, STUDIES, REPEATS = 1000, 20, 5
+SPEC = "data: table.csv\ntarget: y\nmodels: {ridge: {}, knn: {}}\n"
+COMMANDS = [["runs"], ["sql", "SELECT * FROM latest.leaderboard"]]
+
+
+def fill(project):
+    pl.DataFrame({"x": range(60), "y": [n**1.5 for n in range(60)]}).write_csv(project / "table.csv")
+    (project / "small.yaml").write_text(SPEC, encoding="utf-8")
+    run = specc.run(project / "small.yaml", project=project, workers=1)
+    for number in range(1, RUNS):
+        run_id, study = f"copy{number:06}", f"study_{number % STUDIES}"
+        copy = replace(run, run_id=run_id, study=study, started_at=run.started_at - timedelta(minutes=number))
+        folder = shutil.copytree(run.folder, run.folder.with_name(run_id))
+        fields = json.loads(copy.manifest())
+        del fields["trained"]
+        (folder / "run.json").write_text(json.dumps(fields, indent=2), encoding="utf-8")
+        board = run.table("leaderboard").with_columns(run_id=pl.lit(run_id), study=pl.lit(study))
+        board.write_parquet(folder / "leaderboard.parquet")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        fill(Path(name))
+        for command in COMMANDS:
+            times = [timed(sys.executable, "-m", "specc", *command, cwd=name).seconds for _ in range(REPEATS)]
+            print(f"specc {' '.join(command)}: median {median(times):.2f} s, slowest {max(times):.2f} s")

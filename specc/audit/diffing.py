@@ -1,0 +1,173 @@
+"""What changed between two runs, and what that did to the scores. Causes are named once, not their echoes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import unified_diff
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import polars as pl
+from pydantic import ValidationError
+
+from specc.audit.exporting import without_data
+from specc.audit.integrity import damage
+from specc.audit.row_changes import RowChanges, row_changes
+from specc.data.source import CURVE_COLUMNS
+from specc.errors import UserError
+from specc.manifest import UPSTREAM, Manifest, code_checksums, code_in
+from specc.spec.layers import merged_values
+from specc.spec.study import Spec
+from specc.warehouse.layout import DATASET
+from specc.warehouse.querying import query_run
+from specc.warehouse.stored import StoredRun
+
+
+class Change(NamedTuple):
+    """None stands for a side on which it is absent."""
+
+    name: str
+    before: Any
+    after: Any
+
+
+class Score(NamedTuple):
+    model: str
+    metric: str
+    part: str
+    before: float | None
+    after: float | None
+
+
+@dataclass(frozen=True)
+class Diff:
+    a: StoredRun
+    b: StoredRun
+    spec: list[Change]
+    inputs: list[str]
+    """The input files that differ."""
+    rows: RowChanges | None
+    """None if the inputs differ and a run was imported without its data."""
+    code: dict[str, list[str]]
+    """File -> unified diff, except for generated code that only follows from the spec or the data."""
+    environment: list[Change]
+    scores: list[Score]
+    """The validation and test scores that differ."""
+
+
+def diff_runs(a: StoredRun, b: StoredRun) -> Diff:
+    for run in (a, b):
+        if found := damage(run if run.has_data else without_data(run), inputs=False):
+            raise UserError(f"Run {run.run_id} is damaged: {'; '.join(found)}.")
+    old, new = _folders(a), _folders(b)
+    spec: list[Change] = []
+    for prefix in (prefix for prefix in new if prefix in old):
+        spec += _spec_changes(prefix, Manifest.read(old[prefix]), Manifest.read(new[prefix]))
+    ours, theirs = set(a.inputs.values()), set(b.inputs.values())
+    inputs = [name for run in (a, b) for name, digest in run.inputs.items() if digest in ours ^ theirs]
+    environment = list(_changes("", a.environment, b.environment))
+    if a.environment.get("specc") != b.environment.get("specc"):
+        environment = [change for change in environment if change.name != "specc_source"]
+    return Diff(
+        a,
+        b,
+        spec,
+        list(dict.fromkeys(inputs)),
+        _rows(a, b) if inputs else RowChanges(),
+        _code(old, new, explained=bool(spec or inputs)),
+        environment,
+        _scores(a, b),
+    )
+
+
+def _folders(run: StoredRun) -> dict[str, Path]:
+    """The run's code, and that of each study that it draws on, by the prefix that its keys get."""
+    code = run.folder / "code"
+    return {"": code} | {f"{folder.name}: ": folder for folder in sorted((code / UPSTREAM).glob("*"))}
+
+
+def _written(manifest: Manifest) -> dict[str, Any]:
+    with TemporaryDirectory() as folder:
+        paths = []
+        for number, (name, content) in enumerate(manifest.spec_files().items()):
+            paths.append(
+                Path(
+                    folder, f"{number}.{'toml' if PurePosixPath(name).suffix.lower() == '.toml' else 'yaml'}"
+                )
+            )
+            paths[-1].write_bytes(content)
+        return merged_values(paths) | {"study": manifest.study}
+
+
+def _spec_changes(prefix: str, a: Manifest, b: Manifest) -> list[Change]:
+    if a.spec_hash == b.spec_hash:
+        return []
+    written = _written(a), _written(b)
+    try:
+        # Validated, a short form equals its long form, and a key that is left out has its default.
+        old, new = (Spec.model_validate(values).model_dump(mode="json", by_alias=True) for values in written)
+    except ValidationError:
+        old, new = written
+    return list(_changes(prefix, old, new))
+
+
+def _changes(prefix: str, a: dict[str, Any], b: dict[str, Any]) -> Iterator[Change]:
+    for key in a | b:
+        old, new = a.get(key), b.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from _changes(f"{prefix}{key}.", old, new)
+            orders = [name for name in old if name in new], [name for name in new if name in old]
+            if (
+                key in ("derive", "filters", "models", "combiners", "grid", "random")
+                and orders[0] != orders[1]
+            ):
+                yield Change(f"{prefix}{key} (order)", *orders)
+        elif old != new or type(old) is not type(new) or (key in a) != (key in b):
+            yield Change(f"{prefix}{key}", old, new)
+
+
+def _rows(a: StoredRun, b: StoredRun) -> RowChanges | None:
+    if not (a.has_data and b.has_data):
+        return None
+    derived: set[str] = set()
+    numbered = False
+    for run in (a, b):
+        spec = _written(Manifest.read(run.folder / "code"))
+        names = [*(spec.get("derive") or ()), *(CURVE_COLUMNS if spec.get("curve") else ())]
+        derived |= {run.renamed.get(name, name) for name in names}
+        numbered |= not (isinstance(spec["data"], dict) and spec["data"].get("id"))
+    old, new = (pl.read_parquet((run.folder / DATASET).read_bytes()) for run in (a, b))
+    return row_changes(old, new, derived, numbered)
+
+
+def _code(old: dict[str, Path], new: dict[str, Path], explained: bool) -> dict[str, list[str]]:
+    found = {}
+    for prefix in (prefix for prefix in new if prefix in old):
+        (before, first), (after, second) = _files(old[prefix]), _files(new[prefix])
+        for name in sorted(first | second if explained else before.keys() | after.keys()):
+            if lines := list(unified_diff(before.get(name, []), after.get(name, []), n=0, lineterm=""))[2:]:
+                found[prefix + name] = lines
+    return found
+
+
+def _files(folder: Path) -> tuple[dict[str, list[str]], set[str]]:
+    """Each file's lines, and the files that the user wrote or edited."""
+    manifest = Manifest.read(folder)
+    code = {name: text for name, text in code_in(folder).items() if not name.startswith(f"{UPSTREAM}/")}
+    edited = {name for name, _ in code_checksums(code).items() ^ manifest.files.items()}
+    lines = {name: text.decode(errors="backslashreplace").splitlines() for name, text in code.items()}
+    return lines, edited | set(manifest.modules)
+
+
+def _scores(a: StoredRun, b: StoredRun) -> list[Score]:
+    old, new = (
+        {
+            (model, metric, part): value
+            for model, metric, *values in query_run(
+                run, "SELECT model, metric, validation, test FROM leaderboard"
+            ).rows
+            for part, value in zip(("validation", "test"), values, strict=True)
+        }
+        for run in (a, b)
+    )
+    return [Score(*key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]

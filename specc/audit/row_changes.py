@@ -1,0 +1,98 @@
+"""Which rows and cells differ between two runs' datasets."""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import polars as pl
+
+MOST_PAIRS = 250_000
+"""Beyond this, rows that differ are not each compared with every other."""
+
+Rows = dict[str, tuple[Any, ...]]
+
+
+class Cell(NamedTuple):
+    row_id: str
+    """The row's id in the second run."""
+    column: str
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
+class RowChanges:
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
+    derived: dict[str, int] = field(default_factory=dict)
+    """Computed columns, and in how many rows each differs."""
+    columns_added: list[str] = field(default_factory=list)
+    columns_removed: list[str] = field(default_factory=list)
+    reordered: bool = False
+
+
+def row_changes(a: pl.DataFrame, b: pl.DataFrame, derived: Collection[str], numbered: bool) -> RowChanges:
+    """Rows are matched by `row_id` or, where that is only a row's number, by what they hold."""
+    shared = [name for name in a.columns[1:] if name in b.columns]
+    read = [name for name in shared if name not in derived]
+    old, new = _rows(a, read), _rows(b, read)
+    pairs = _by_content(old, new) if numbered else {row: row for row in new if row in old}
+    counts = {}
+    for name in shared:
+        if name in derived:
+            before, after = _rows(a, [name]), _rows(b, [name])
+            counts[name] = sum(before[was] != after[now] for now, was in pairs.items())
+    kept = dict.fromkeys(pairs[row] for row in new if row in pairs)
+    return RowChanges(
+        added=[row for row in new if row not in pairs],
+        removed=[row for row in old if row not in kept],
+        cells=[
+            Cell(row, name, was, now)
+            for row in new
+            if row in pairs
+            for name, was, now in zip(read, old[pairs[row]], new[row], strict=True)
+            if was != now
+        ],
+        derived={name: count for name, count in counts.items() if count},
+        columns_added=[name for name in b.columns if name not in a.columns and name not in derived],
+        columns_removed=[name for name in a.columns if name not in b.columns and name not in derived],
+        reordered=list(kept) != [row for row in old if row in kept],
+    )
+
+
+def _rows(frame: pl.DataFrame, columns: Sequence[str]) -> Rows:
+    values = (frame.get_column(name).to_list() for name in ("row_id", *columns))
+    return {row[0]: row[1:] for row in zip(*values, strict=True)}
+
+
+def _by_content(old: Rows, new: Rows) -> dict[str, str]:
+    """New id -> old id: equal rows first, then the most alike, so that an inserted row shifts no other."""
+    pairs = {row: row for row in new if old[row] == new[row]} if old.keys() == new.keys() else {}
+    waiting: defaultdict[str, deque[str]] = defaultdict(deque)
+    for row, values in old.items():
+        if row not in pairs:
+            waiting[_key(values)].append(row)
+    for row, values in new.items():
+        if row not in pairs and (equal := waiting[_key(values)]):
+            pairs[row] = equal.popleft()
+    taken = set(pairs.values())
+    gone, come = [row for row in old if row not in taken], [row for row in new if row not in pairs]
+    if len(gone) * len(come) > MOST_PAIRS:
+        return pairs | (dict(zip(come, gone, strict=True)) if len(gone) == len(come) else {})
+    likeness = [
+        (sum(x == y for x, y in zip(old[was], new[now], strict=True)), -abs(i - j), was, now)
+        for i, was in enumerate(gone)
+        for j, now in enumerate(come)
+    ]
+    for same, _, was, now in sorted(likeness, reverse=True):
+        if 2 * same >= len(new[now]) and now not in pairs and was not in taken:
+            pairs[now] = was
+            taken.add(was)
+    return pairs
+
+
+def _key(values: tuple[Any, ...]) -> str:
+    # One decimal in a column of whole numbers turns them all into floats.
+    return repr([int(v) if isinstance(v, float) and v.is_integer() else v for v in values])

@@ -1,0 +1,83 @@
+"""A warehouse of format 1, which every later version must open. It is never made anew.
+
+Its three runs are of 20 made-up rows: a = n / 2, b = 7n mod 5, y = 3 + 2a + b², the grade is high above
+n = 10, and the curve is a * x. Every fifth row is a test row.
+"""
+
+import json
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+
+import specc
+from specc.audit.integrity import damage
+from specc.warehouse.schema import TABLES
+
+
+@pytest.fixture
+def old(project):
+    with ZipFile(Path(__file__).with_name("format_1.zip")) as archive:
+        archive.extractall(project.folder)
+    return project
+
+
+def test_every_table_and_run_opens(old):
+    runs = specc.runs(project=old.folder)
+    assert [(run.task, damage(run)) for run in runs] == [
+        ("regression", []),
+        ("classification", []),
+        ("curve", []),
+    ]
+    for name, table in TABLES.items():
+        assert old.sql(f"FROM latest.{name}").columns == [column.name for column in table.columns]
+    for run in runs:
+        assert run.results_hash in old.cli("show", run.study).output
+    assert "target" in old.cli("diff", "number", "grade").output
+
+
+def test_it_holds_the_known_values(old):
+    tested = "WHERE part = 'test' AND study = '{}' ORDER BY row_id::INT"
+    assert old.sql("SELECT actual FROM predictions " + tested.format("number"))["actual"].to_list() == [
+        8,
+        13,
+        18,
+        23,
+    ]
+    assert old.sql(
+        "SELECT actual_class FROM predictions " + tested.format("grade")
+    ).to_series().to_list() == ["low", "low", "high", "high"]
+    points = old.sql("SELECT x, actual FROM curve_points WHERE row_id = '10' ORDER BY x")
+    assert points.rows() == [(1, 5), (2, 10), (3, 15), (4, 20)]
+    assert old.sql("SELECT sum(a) FROM dataset('number')").item() == 105
+    rmse = old.sql("SELECT sqrt(avg((actual - predicted) ** 2)) FROM predictions WHERE part = 'test'").item()
+    assert old.sql(
+        "SELECT test FROM leaderboard WHERE study = 'number' AND metric = 'rmse'"
+    ).item() == pytest.approx(rmse)
+
+
+@pytest.mark.parametrize("study", ["number", "grade", "shape"])
+def test_its_runs_can_be_moved_with_their_results_hash(old, study):
+    archive = specc.export(study, old.folder / "run.zip", project=old.folder)
+    moved = specc.import_run(archive, project=old.folder / "other")
+    assert moved.results_hash == specc.show(study, project=old.folder).results_hash
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "runs",
+        "show grade",
+        "sql FROM(runs)",
+        "diff grade shape",
+        "export grade -o a.zip",
+        "forget grade",
+        "verify grade",
+    ],
+)
+def test_a_newer_format_is_refused_by_every_reader(old, command):
+    manifest = specc.show("number", project=old.folder).folder / "run.json"
+    manifest.write_text(json.dumps({"format": 99}), encoding="utf-8")
+    done = old.cli(*command.split())
+    assert done.exit_code
+    assert "Upgrade specc" in done.output
