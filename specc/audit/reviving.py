@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
 
-from specc.audit.integrity import damage
+from specc.audit.integrity import damage, require_data
 from specc.checksums import checksum
 from specc.data.locating import confined_to, place_of
 from specc.errors import UserError
@@ -21,7 +21,8 @@ from specc.warehouse.stored import StoredRun
 @contextmanager
 def revived(run: StoredRun) -> Iterator[ModuleType]:
     """The run's own `run.py`, reading the stored inputs. The original spec and data play no part."""
-    if faults := damage(run, inputs=False):
+    require_data(run)
+    if faults := damage(run):
         raise UserError(f"The run {run.run_id} is damaged: {'; '.join(faults)}.")
     code = run.folder / "code"
     manifests = [Manifest.read(folder) for folder in (code, *code.glob(f"{UPSTREAM}/*"))]
@@ -51,7 +52,5 @@ def _lay_out(run: StoredRun, name: str, digest: str, file: Path) -> None:
     stored = run.folder.parent.parent / INPUTS / digest
     if digest == checksum(b"") and "://" not in name:  # A record that was absent.
         return
-    if not stored.is_file():
-        raise UserError(f"The run {run.run_id} came without its input {name}. Put that file at {stored}.")
     file.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(stored, file)

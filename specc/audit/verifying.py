@@ -8,14 +8,13 @@ from types import ModuleType
 from typing import Any, Literal
 
 from specc.audit.comparing import gap
-from specc.audit.integrity import damage
+from specc.audit.integrity import damage, require_data
 from specc.audit.leakage import leaks
 from specc.audit.reviving import revived
 from specc.environment import environment
 from specc.errors import UserError
 from specc.fitting.pool import Pool
 from specc.study.storing import run_study
-from specc.warehouse.layout import INPUTS
 from specc.warehouse.reading import table_of
 from specc.warehouse.schema import TABLES
 from specc.warehouse.stored import StoredRun
@@ -39,9 +38,8 @@ class Verdict:
 
 
 def verify_run(run: StoredRun, pool: Pool, tolerance: float, leakage: bool) -> Verdict:
-    absent = any(not (run.folder.parent.parent / INPUTS / digest).exists() for digest in run.inputs.values())
-    # An export without data is whole. Reviving it says which files to supply.
-    if faults := damage(run, inputs=not (absent and run.imported)):
+    require_data(run)
+    if faults := damage(run):
         return Verdict("different", faults)
     with revived(run) as program, TemporaryDirectory() as warehouse:
         models = _models(run, program)

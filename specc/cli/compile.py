@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-force_option = click.option("--force", is_flag=True, help="Overwrite generated files that were edited.")
+from specc.cli.options import force_option
 
 
 @click.command("compile")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from specc.cli.run import workers_option
+from specc.cli.options import workers_option
 
 if TYPE_CHECKING:
     from specc.fitting.rehearsal import Work

@@ -4,11 +4,7 @@ from pathlib import Path
 
 import click
 
-from specc.cli.compile import force_option
-
-workers_option = click.option(
-    "--workers", type=click.IntRange(min=1), help="Fits to do at once. Default: one per core."
-)
+from specc.cli.options import force_option, workers_option
 
 
 @click.command("run")
