@@ -19,6 +19,8 @@ _HOMES = {
     "show": "specc.project.results",
     "sql": "specc.project.results",
     "plan": "specc.project.planning",
+    "report": "specc.project.reports",
+    "predict": "specc.project.predicting",
     "verify": "specc.project.verifying",
     "diff": "specc.project.auditing",
     "export": "specc.project.auditing",

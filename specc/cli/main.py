@@ -20,6 +20,8 @@ COMMANDS = (
     "sql",
     "runs",
     "show",
+    "report",
+    "predict",
     "diff",
     "verify",
     "export",
