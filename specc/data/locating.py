@@ -19,7 +19,7 @@ _confinement: ContextVar[Path | None] = ContextVar("confinement", default=None)
 
 
 @contextmanager
-def confined_to(root: Path) -> Iterator[None]:
+def confined_to(root: Path | None) -> Iterator[None]:
     """Absolute paths start at `root`, and what lies behind an address is there too, named by its checksum."""
     token = _confinement.set(root)
     try:

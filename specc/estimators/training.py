@@ -79,10 +79,14 @@ class Composite(Model):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        trained = self.learn(Rows.checked(X, y, groups))
+        rows = Rows.checked(X, y, groups)
+        trained = self.knowing(rows).learn(rows)
         self.held_out_, self.settled_, self.trials_ = trained.held_out, trained.settled, trained.trials
+        return self
+
+    def knowing(self, rows: Rows) -> Self:
         if self.classifies:
-            self.classes_ = np.unique(y)
+            self.classes_ = np.unique(rows.y)
         return self
 
     def outputs_for(self, X: Any) -> Outputs:
@@ -111,7 +115,7 @@ def train(estimator: Any, rows: Rows, validation: Validation) -> Trained:
     def learn() -> tuple[Any, Trained]:
         # The estimator is kept beside the result so that no other object can come by its id.
         if isinstance(estimator, Composite):
-            return estimator, copy.copy(estimator).learn(rows)
+            return estimator, copy.copy(estimator).knowing(rows).learn(rows)
         return estimator, train_singles([estimator], rows, validation)[0]
 
     return rows.once(("trained", id(estimator), validation), learn)[1]

@@ -36,11 +36,16 @@ class Pool:
     """One single-threaded process per worker; a pool of one works in this process.
 
     `preload` names the modules that workers will need. `guarded` says that this program's main module can be
-    imported again without running, which lets one process load them for all.
+    imported again without running, which lets one process load them for all. Unless `eager`, workers start
+    with the first fit.
     """
 
     def __init__(
-        self, workers: int | None = None, preload: Sequence[str] = (), guarded: bool = False
+        self,
+        workers: int | None = None,
+        preload: Sequence[str] = (),
+        guarded: bool = False,
+        eager: bool = True,
     ) -> None:
         self.workers = workers or loky.cpu_count()
         self._executor = None
@@ -49,13 +54,13 @@ class Pool:
             self._executor = ProcessPoolExecutor(
                 self.workers, _context(preload, guarded), _start_worker, (self._line, tuple(preload))
             )
-            self._starting = threading.Thread(target=self._start, args=(self._executor,), daemon=True)
+            self._starting = threading.Thread(target=self._start, args=(self._executor, eager), daemon=True)
             self._starting.start()
 
-    def _start(self, executor: ProcessPoolExecutor) -> None:
+    def _start(self, executor: ProcessPoolExecutor, eager: bool) -> None:
         # The first fit reports a failure.
         with suppress(BrokenExecutor, RuntimeError, OSError, EOFError), _interrupts_held():
-            for _ in range(self.workers):
+            for _ in range(self.workers if eager else 0):
                 executor.submit(int)
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:

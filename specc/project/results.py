@@ -2,8 +2,9 @@
 
 import shutil
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from specc.environment import cache_folder
 from specc.warehouse.stored import StoredRun, find_run, stored_runs
@@ -33,6 +34,36 @@ class Run(StoredRun):
             .drop("run_id", "study")
             .sort("rank", nulls_last=True, maintain_order=True)
         )
+
+    def estimator(self, model: str | None = None, *, trust: bool = False, workers: int | None = None) -> Any:
+        """A scikit-learn estimator, trained on all rows. It takes a frame with its features, derived ones
+        too.
+        """
+        from specc.project.predicting import trained_model
+
+        with trained_model(self, model, trust, workers) as (_, trained, _):
+            return trained.model
+
+    def _repr_html_(self) -> str:
+        """The leaderboard, in a notebook."""
+        scores = self.leaderboard.pivot("metric", index="model", values="test")
+        first = self.leaderboard.filter(metric=self.metric).select("rank", "model", "validation")
+        board = first.join(scores, "model", maintain_order="left")
+        titles = [
+            "rank",
+            "model",
+            f"validation {self.metric}",
+            *(f"test {name}" for name in scores.columns[1:]),
+        ]
+        lines = ["".join(f"<th>{escape(title)}</th>" for title in titles)]
+        for row in board.iter_rows():
+            cells = (
+                "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+                for value in row
+            )
+            lines.append("".join(f"<td>{escape(cell)}</td>" for cell in cells))
+        rows = "".join(f"<tr>{line}</tr>" for line in lines)
+        return f"<table><caption>{escape(self.study)}: run {self.run_id}</caption>{rows}</table>"
 
 
 def sql(query: str, *, project: str | Path = ".") -> "pl.DataFrame":

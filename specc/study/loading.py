@@ -19,6 +19,7 @@ from specc.estimators.training import FitError, Trained, columns_read, outputs_o
 from specc.fitting.rows import Rows
 from specc.notes import Note
 from specc.scoring.outputs import Outputs
+from specc.study.domain import Domain, reasons
 from specc.study.grouping import Groups, groups_of
 from specc.study.program import program_in
 from specc.study.study import Study
@@ -89,6 +90,14 @@ def with_columns(loaded: Loaded, table: Table, needed: Sequence[str]) -> Table:
     return table
 
 
+def read_by(loaded: Loaded, model: Any) -> Sequence[str]:
+    return columns_read([model]) or loaded.study.features
+
+
+def domain_of(loaded: Loaded, model: Any) -> Domain:
+    return Domain(loaded.table.frame, read_by(loaded, model), loaded.study.categorical, loaded.groups.codes)
+
+
 def predicted_column(outputs: Outputs) -> pl.Series:
     if outputs.classes is None:
         return pl.Series(outputs.predicted)
@@ -99,7 +108,7 @@ def _cascade(study: Study, step: Predicted, table: Table) -> Table:
     with program_in(study.folder.parent / step.study) as program:
         theirs = load(program.study, program.models)
         model = trained_on_all_rows(theirs, program.models, step.model).model
-        needed = columns_read([model]) or theirs.study.features
+        needed = read_by(theirs, model)
         given = pl.DataFrame({name: values_of(table.frame, ours) for name, ours in step.inputs.items()})
         frame = with_columns(theirs, replace(table, frame=given), needed).frame
         values = predicted_column(outputs_of(model, Rows(frame)))
@@ -107,6 +116,12 @@ def _cascade(study: Study, step: Predicted, table: Table) -> Table:
     if gaps := int(np.any([values_of(frame, name).is_null() for name in needed], axis=0).sum()):
         message = f"`{step.name}` is predicted from imputed values in {gaps} rows."
         notes.append(Note("imputed", step.name, message))
+    if outside := reasons(list(domain_of(theirs, model).faults(frame)), frame.height).count():
+        message = (
+            f"`{step.name}` is predicted outside the domain of `{step.study}` in {outside} of "
+            f"{frame.height} rows."
+        )
+        notes.append(Note("outside_domain", step.name, message))
     inputs = {
         _seen_from(study.base, theirs.study.base, name): file for name, file in theirs.table.inputs.items()
     }

@@ -1,0 +1,96 @@
+"""Predicting new rows from a stored run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from specc.audit.integrity import require_trust
+from specc.data.source import Source
+from specc.errors import UserError
+from specc.terminal.progress import fit_progress, print_notes
+from specc.warehouse.stored import StoredRun, find_run
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from specc.estimators.training import Trained
+    from specc.study.loading import Loaded
+
+
+def predict(
+    run: str | StoredRun,
+    rows: Any,
+    *,
+    model: str | None = None,
+    level: float = 0.9,
+    project: str | Path = ".",
+    trust: bool = False,
+    workers: int | None = None,
+) -> "pl.DataFrame":
+    """The rows with `predicted`, `lower`, `upper`, `in_domain` and `reason`; classes get scores for bounds.
+
+    `rows` is a file's path, a pandas or Polars frame, or anything that Polars makes a frame of.
+    """
+    if not 0 < level < 1:
+        raise UserError(f"The level is a share between 0 and 1, such as 0.9, not {level}.")
+    stored = run if isinstance(run, StoredRun) else find_run(Path(project) / "warehouse", run)
+    with trained_model(stored, model, trust, workers) as (loaded, trained, threads):
+        import polars as pl
+
+        from specc.data.locating import confined_to
+        from specc.study.loading import read_by
+        from specc.study.new_rows import new_rows
+        from specc.study.predicting import answers, useful_columns
+
+        if isinstance(rows, str | Path):
+            rows = Source(path=str(rows))
+        elif not isinstance(rows, Source):
+            rows = pl.DataFrame(rows)
+        with confined_to(None):
+            new = new_rows(
+                loaded, rows, read_by(loaded, trained.model), useful_columns(loaded, trained.model)
+            )
+        found = answers(loaded, trained, new.table, level, threads)
+    print_notes(found.notes)
+    shown = new.shown if len(found.rows) == new.shown.height else new.shown[found.rows]
+    # An input column called `x` or `predicted` is kept, under another name.
+    taken, renamed = {*shown.columns, *found.columns.columns}, {}
+    for name in set(shown.columns) & set(found.columns.columns):
+        renamed[name] = next(
+            other for count in range(1, len(taken)) if (other := name + "_given" * count) not in taken
+        )
+    return shown.rename(renamed).hstack(found.columns)
+
+
+@contextmanager
+def trained_model(
+    run: StoredRun, name: str | None, trust: bool, workers: int | None
+) -> Iterator[tuple["Loaded", "Trained", int]]:
+    """The run's rows, one of its models trained on them all, and the number of cores to use."""
+    require_trust(run, trust)
+    from specc.audit.reviving import revived
+    from specc.fitting.pool import Pool
+    from specc.fitting.session import open_session
+    from specc.study.loading import load, trained_on_all_rows
+
+    name = _best(run) if name in (None, "selected") else str(name)
+    with (
+        Pool(workers, eager=False) as pool,
+        revived(run) as program,
+        fit_progress(name) as on_progress,
+        open_session(pool, on_progress=on_progress),
+    ):
+        loaded = load(program.study, program.models)
+        yield loaded, trained_on_all_rows(loaded, program.models, name), pool.workers
+
+
+def _best(run: StoredRun) -> str:
+    """By validation. `selected` is a way to choose, and on all rows this is its choice."""
+    from specc.warehouse.reading import table_of
+
+    board = table_of(run, "leaderboard").drop_nulls("rank").sort("rank")
+    ranked = [name for name in board["model"] if name != "selected"]
+    if not ranked and len(run.about["models"]) > 1:
+        raise UserError(f"No model of this run is validated. Name one: {', '.join(run.about['models'])}.")
+    return (ranked or run.about["models"])[0]

@@ -1,0 +1,62 @@
+"""Writing a frame to a file in which text stays text."""
+
+import io
+import uuid
+from pathlib import Path
+
+import polars as pl
+
+from specc.columns import values_of
+from specc.errors import UserError
+from specc.warehouse.formats import is_formula
+
+SUFFIXES = (".csv", ".parquet", ".xlsx")
+_SHEET_ROWS = 1_048_575
+
+
+def as_csv(frame: pl.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a `'` in front."""
+    columns = {}
+    for name in frame.columns:
+        column = values_of(frame, name)
+        if column.dtype == pl.String:
+            suspects = column.filter(column.str.contains(r"^\s*[=+\-@]")).unique()
+            column = column.replace({text: f"'{text}" for text in suspects if is_formula(text)})
+        columns[f"'{name}" if is_formula(name) else name] = column
+    pl.DataFrame(columns).write_csv(content := io.BytesIO())
+    return content.getvalue()
+
+
+def save(frame: pl.DataFrame, file: Path) -> None:
+    """In the format of the file's suffix. It appears whole, or not at all."""
+    content = io.BytesIO()
+    if file.suffix.lower() == ".parquet":
+        frame.write_parquet(content)
+    elif file.suffix.lower() == ".xlsx":
+        _write_workbook(frame, content)
+    else:
+        content.write(as_csv(frame))
+    draft = file.with_name(f".{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content.getbuffer())
+        draft.replace(file)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise UserError(f"{file}: cannot be written: {error.strerror}.") from error
+
+
+def _write_workbook(frame: pl.DataFrame, content: io.BytesIO) -> None:
+    import xlsxwriter
+
+    if frame.height > _SHEET_ROWS:
+        raise UserError(
+            f"A sheet holds {_SHEET_ROWS:,} rows, and there are {frame.height:,}. Write CSV or Parquet."
+        )
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "default_date_format": "yyyy-mm-dd"}
+    with xlsxwriter.Workbook(content, options | {"remove_timezone": True}) as workbook:
+        sheet = workbook.add_worksheet("predictions")
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.freeze_panes(1, 0)
+        for number, row in enumerate([frame.columns, *frame.iter_rows()]):
+            sheet.write_row(number, 0, row)
