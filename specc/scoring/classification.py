@@ -3,30 +3,30 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import rankdata
 
 from specc.scoring.outputs import UNPREDICTED, Outputs
+from specc.scoring.weights import ONCE, Weights
 
 
 class Tally:
-    """Rows counted by actual and predicted class."""
+    """Rows counted by actual and predicted class, which is the last axis of each count."""
 
-    def __init__(self, actual: np.ndarray, outputs: Outputs) -> None:
+    def __init__(self, actual: np.ndarray, outputs: Outputs, weights: Weights = ONCE) -> None:
         self.codes = np.searchsorted(outputs.classes, actual)
         if not np.array_equal(outputs.classes.take(self.codes, mode="clip"), actual):
             outputs = outputs.over(np.union1d(outputs.classes, actual))
             self.codes = np.searchsorted(outputs.classes, actual)
-        self.outputs = outputs
+        self.outputs, self.weights = outputs, weights
         self.right = outputs.predicted == self.codes
         size = len(outputs.classes)
-        self.actual = np.bincount(self.codes, minlength=size)
-        self.hits = np.bincount(self.codes[self.right], minlength=size)
+        self.actual = weights.tally(self.codes, size)
+        self.hits = weights.tally(self.codes, size, self.right)
         self.present = self.actual > 0
 
     @cached_property
     def said(self) -> np.ndarray:
         predicted = self.outputs.predicted
-        return np.bincount(predicted[predicted != UNPREDICTED], minlength=len(self.actual))
+        return self.weights.tally(predicted, len(self.outputs.classes), predicted != UNPREDICTED)
 
 
 def _recall(tally: Tally) -> np.ndarray:
@@ -42,9 +42,8 @@ def _f1(tally: Tally) -> np.ndarray:
 
 
 def _auc(tally: Tally) -> np.ndarray:
-    ranks = rankdata(tally.outputs.scores, axis=0)[np.arange(len(tally.codes)), tally.codes]
-    sums, own = np.bincount(tally.codes, ranks, len(tally.actual)), tally.actual
-    return (sums - own * (own + 1) / 2) / (own * (len(tally.codes) - own))
+    columns = enumerate(tally.outputs.scores.T)
+    return np.array([tally.weights.ahead(scores, tally.codes == code) for code, scores in columns]).T
 
 
 def _log_losses(tally: Tally) -> np.ndarray:
@@ -52,10 +51,13 @@ def _log_losses(tally: Tally) -> np.ndarray:
     return -np.log(tally.outputs.scores[np.arange(len(tally.codes)), tally.codes].clip(tiny, 1 - tiny))
 
 
-def _mcc(tally: Tally) -> float:
-    rows, actual, said = float(len(tally.codes)), tally.actual.astype(float), tally.said.astype(float)
-    spread = (rows**2 - actual @ actual) * (rows**2 - said @ said - (rows - said.sum()) ** 2)
-    return (tally.hits.sum() * rows - actual @ said) / np.sqrt(spread) if spread else 0.0
+def _mcc(tally: Tally) -> np.ndarray:
+    actual, said = tally.actual.astype(float), tally.said.astype(float)
+    rows = actual.sum(axis=-1)
+    unsaid = rows - said.sum(axis=-1)
+    spread = (rows**2 - (actual**2).sum(axis=-1)) * (rows**2 - (said**2).sum(axis=-1) - unsaid**2)
+    agreement = tally.hits.sum(axis=-1) * rows - (actual * said).sum(axis=-1)
+    return np.where(spread > 0, agreement / np.sqrt(spread), 0.0)
 
 
 BY_ROW = {

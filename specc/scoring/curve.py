@@ -48,4 +48,4 @@ BY_ROW: dict[str, ByCurve] = {
     ),
     "ultimate_error": _percent_error("ultimate_x"),
 }
-OVERALL = {"r2_median": lambda actual, predicted: np.median(_r2(actual, predicted))}
+OVERALL = {"r2_median": lambda actual, predicted, weights: weights.median(_r2(actual, predicted))}

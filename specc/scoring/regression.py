@@ -1,6 +1,10 @@
-"""The regression metrics. Each gives NaN where it is undefined."""
+"""The regression metrics. None is finite where it is undefined."""
+
+from typing import Any
 
 import numpy as np
+
+from specc.scoring.weights import Weights
 
 
 def _errors(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -23,23 +27,21 @@ def _above(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return (predicted > actual).astype(float)
 
 
-def rmse(actual: np.ndarray, predicted: np.ndarray) -> float:
-    return np.sqrt(_squared_errors(actual, predicted).mean())
+def rmse(actual: np.ndarray, predicted: np.ndarray, weights: Weights) -> Any:
+    return np.sqrt(weights.mean(_squared_errors(actual, predicted)))
 
 
-def r2(actual: np.ndarray, predicted: np.ndarray) -> float:
-    if actual.min() == actual.max():
-        return np.nan
-    return 1 - _squared_errors(actual, predicted).sum() / ((actual - actual.mean()) ** 2).sum()
+def r2(actual: np.ndarray, predicted: np.ndarray, weights: Weights) -> Any:
+    return 1 - weights.sum(_squared_errors(actual, predicted)) / weights.squares(actual)
 
 
-def max_error(actual: np.ndarray, predicted: np.ndarray) -> float:
-    return _errors(actual, predicted).max()
+def max_error(actual: np.ndarray, predicted: np.ndarray, weights: Weights) -> Any:
+    return weights.max(_errors(actual, predicted))
 
 
-def ratio_cov(actual: np.ndarray, predicted: np.ndarray) -> float:
+def ratio_cov(actual: np.ndarray, predicted: np.ndarray, weights: Weights) -> Any:
     ratios = _ratios(actual, predicted)
-    return ratios.std(ddof=1) / abs(ratios.mean()) if len(ratios) > 1 else np.nan
+    return np.sqrt(weights.squares(ratios) / (weights.count(len(ratios)) - 1)) / abs(weights.mean(ratios))
 
 
 BY_ROW = {

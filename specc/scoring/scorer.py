@@ -12,6 +12,7 @@ from specc.catalogue.tasks import Task
 from specc.errors import suggestion
 from specc.scoring import classification, curve, regression
 from specc.scoring.outputs import Outputs
+from specc.scoring.weights import ONCE, Weights
 
 
 class Scored(NamedTuple):
@@ -47,17 +48,22 @@ class Scorer:
 
     def __call__(self, rows: Scored) -> float:
         """The metric, or NaN where it is undefined."""
+        return float(self.weighted(rows, ONCE))
+
+    def weighted(self, rows: Scored, weights: Weights) -> np.ndarray:
+        """The same with each row counted as often as `weights` says: one value for each replicate."""
         with np.errstate(all="ignore"):
             if (by_row := self.by_row(rows)) is not None:
-                value = by_row.mean()
+                value = weights.mean(by_row)
             elif self.task != "classification":
-                value = _numeric(rows).OVERALL[self.metric](rows.actual, rows.outputs.predicted)
+                value = _numeric(rows).OVERALL[self.metric](rows.actual, rows.outputs.predicted, weights)
             elif self.metric in classification.BY_CLASS:
-                tally = classification.Tally(*rows)
-                value = classification.BY_CLASS[self.metric](tally)[tally.present].mean()
+                tally = classification.Tally(*rows, weights)
+                by_class = np.where(tally.present, classification.BY_CLASS[self.metric](tally), 0)
+                value = by_class.sum(axis=-1) / tally.present.sum(axis=-1)
             else:
-                value = classification.OVERALL[self.metric](classification.Tally(*rows))
-        return float(value) if np.isfinite(value) else np.nan
+                value = classification.OVERALL[self.metric](classification.Tally(*rows, weights))
+        return np.where(np.isfinite(value), value, np.nan)
 
     def by_row(self, rows: Scored) -> np.ndarray | None:
         """Each row's own figure, for a metric that is their mean."""

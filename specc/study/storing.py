@@ -24,6 +24,7 @@ from specc.study import records
 from specc.study.analyses.analysis import Findings
 from specc.study.analyses.running import analyse_study, conclusions
 from specc.study.fit_notes import fit_notes
+from specc.study.intervals import intervals
 from specc.study.program import require_unchanged
 from specc.study.results import Result, train_split
 from specc.study.scoreboard import scoreboard
@@ -100,7 +101,7 @@ def _tables(
         "splits": records.splits(setup),
         **records.of_fits(setup, results),
         "metrics": board.metrics,
-        "leaderboard": board.leaderboard,
+        **intervals(setup, results, board.leaderboard),
         "slice_metrics": slices,
         **findings.tables,
     }

@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -13,6 +14,7 @@ from rich.text import Text
 from specc.warehouse.formats import Result, cell_text
 from specc.warehouse.querying import query_run
 from specc.warehouse.stored import StoredRun, times_scored
+from specc.warehouse.ties import ties_in_words
 
 GAP = "  "
 DIGITS = 4
@@ -42,19 +44,29 @@ def print_table(result: Result) -> None:
 
 
 def print_leaderboard(run: StoredRun) -> None:
-    """Models by rank: validation and test scores for the first metric, test scores for the others."""
-    rows = query_run(run, "SELECT model, metric, validation, test, rank FROM leaderboard").rows
+    """Models by rank: the first metric's validation score, test score and interval, then other test
+    scores.
+    """
+    rows = query_run(
+        run, "SELECT model, metric, test, validation, test_low, test_high, rank FROM leaderboard"
+    ).rows
     if not rows:
         return
-    ranks = {model: rank for model, metric, _, _, rank in rows if metric == run.metric}
-    models = sorted(dict.fromkeys(row[0] for row in rows), key=lambda model: ranks.get(model) or math.inf)
-    scores: dict[str, dict[str, float | None]] = {f"validation {run.metric}": {}, f"test {run.metric}": {}}
-    for model, metric, validation, test, _ in rows:
-        scores.setdefault(f"test {metric}", {})[model] = test
-        if metric == run.metric:
-            scores[f"validation {metric}"][model] = validation
-    names: dict[str, Sequence[object]] = {"rank": [ranks.get(model) for model in models], "model": models}
-    columns = {title: _rounded([found.get(model) for model in models]) for title, found in scores.items()}
+    first = sorted((row for row in rows if row[1] == run.metric), key=lambda row: row[-1] or math.inf)
+    models, _, tests, validations, lows, highs, ranks = zip(*first, strict=True)
+    names: dict[str, Sequence[object]] = {"rank": ranks, "model": models}
+    columns: dict[str, Sequence[object]] = {
+        f"validation {run.metric}": _rounded(validations),
+        f"test {run.metric}": _rounded(tests),
+    }
+    if any(low is not None for low in lows):
+        ends = zip(_rounded(lows), _rounded(highs), strict=True)
+        columns["95% interval"] = [
+            None if low is None else f"{visible(low)} to {visible(high)}" for low, high in ends
+        ]
+    scores = {(model, metric): test for model, metric, test, *_ in rows}
+    for metric in dict.fromkeys(row[1] for row in rows if row[1] != run.metric):
+        columns[f"test {metric}"] = _rounded([scores.get((model, metric)) for model in models])
 
     # Scores that do not fit the terminal go on in a further table.
     room = max(Console().width, 2 * _width(names) + 10)
@@ -67,6 +79,8 @@ def print_leaderboard(run: StoredRun) -> None:
         if number:
             click.echo()
         print_table(Result(list(block), list(zip(*block.values(), strict=True))))
+    if ties := ties_in_words(run):
+        click.echo("\n" + textwrap.fill(visible(ties), room, break_long_words=False, break_on_hyphens=False))
     if (times := times_scored(run)) > 1:
         click.echo(
             f"\nThese test rows have been scored under {times} different specs or edits of code. "
