@@ -62,7 +62,7 @@ def print_leaderboard(run: StoredRun) -> None:
     if any(low is not None for low in lows):
         ends = zip(_rounded(lows), _rounded(highs), strict=True)
         columns["95% interval"] = [
-            None if low is None else f"{visible(low)} to {visible(high)}" for low, high in ends
+            None if low is None else f"{visible(low)}, {visible(high)}" for low, high in ends
         ]
     scores = {(model, metric): test for model, metric, test, *_ in rows}
     for metric in dict.fromkeys(row[1] for row in rows if row[1] != run.metric):
