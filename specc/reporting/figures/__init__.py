@@ -1,0 +1,1 @@
+"""The figures of a run, a family to a file. `every` orders them."""

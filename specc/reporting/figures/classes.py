@@ -1,0 +1,117 @@
+"""How classifiers do, class by class."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+
+from specc.reporting.exhibit import Exhibit
+from specc.reporting.figures.charts import heat_map
+from specc.reporting.figures.source import (
+    Source,
+    distinct,
+    first_of,
+    one_of,
+    where,
+)
+from specc.reporting.figures.style import (
+    COLOURS,
+    PAGE,
+    legend,
+    line,
+    panels,
+)
+
+MOST_CLASSES = 20
+UNPREDICTED = "(unpredicted)"
+
+
+def confusion(source: Source) -> Iterator[Exhibit]:
+    if not (classes := source.run.about["classes"]):
+        return
+    models, cut = source.leading(6 if len(classes) <= 6 else 1)
+    sql, frame = source.query(
+        "SELECT model, actual_class, predicted_class, count(*) AS rows FROM predictions",
+        f"WHERE {source.this} AND part = 'test' AND {one_of('model', models)}",
+        "GROUP BY ALL ORDER BY ALL",
+    )
+    if not frame.height:
+        return
+    counts = {tuple(cell): rows for *cell, rows in frame.iter_rows()}
+    shown = _commonest(classes, frame, MOST_CLASSES)
+    across = [*shown, None] if frame["predicted_class"].has_nulls() else shown
+    alone = len(models) == 1
+
+    def draw() -> Figure:
+        figure, all_axes = panels(
+            models, source.target("Predicted"), source.target("Actual"), 60 if alone else 48
+        )
+        if large := len(classes) > 6:
+            figure.set_size_inches(PAGE / 25.4, (50 + 5.5 * len(shown)) / 25.4)
+        labels = [UNPREDICTED if label is None else label for label in across]
+        for axes, model in zip(all_axes, models, strict=True):
+            cells = np.array([[counts.get((model, a, p), 0) for p in across] for a in shown])
+            totals = [[where(frame, model=model, actual_class=a)["rows"].sum() or 1] for a in shown]
+            room = 90 if large else 42 if len(models) in (1, 2, 4) else 27
+            texts = cells.astype(str).tolist()
+            heat_map(axes, cells / totals, labels, shown, texts, room, cmap="Blues", vmin=0, vmax=1)
+        return figure
+
+    caption = (
+        "Test rows of all splits. A cell's shade is its share of the actual class; the diagonal is right."
+    )
+    caption += " The last column holds rows that got no class." if None in across else ""
+    caption += cut + first_of(MOST_CLASSES, len(classes), "classes, by size")
+    yield Exhibit("confusion", "fit", "Confusion matrices", caption, sql, draw)
+
+
+def roc(source: Source) -> Iterator[Exhibit]:
+    if not (classes := source.run.about["classes"]):
+        return
+    models, cut = source.leading(3)
+    sql, frame = source.query(
+        "SELECT model, class, round(score, 4) AS threshold,",
+        "  count(*) FILTER (class = actual_class) AS rows, count(*) FILTER (class <> actual_class) AS "
+        "other_rows",
+        "FROM class_scores JOIN predictions USING (run_id, model, split, part, row_id)",
+        f"WHERE {source.this} AND part = 'test' AND isfinite(score) AND {one_of('model', models)}",
+        "GROUP BY ALL ORDER BY model, class, threshold DESC",
+    )
+    if not frame.height:
+        return
+    both = pl.col("rows", "other_rows").sum().over("model", "class") > 0
+    frame = frame.filter(pl.all_horizontal(both))
+    present = [label for label in classes if label in distinct(frame, "class")]
+    shown = _commonest(present, frame.rename({"class": "actual_class"}), len(COLOURS))
+    if not (models := [model for model in models if model in distinct(frame, "model")]):
+        return
+
+    def draw() -> Figure:
+        figure, all_axes = panels(
+            models, "False positive rate", "True positive rate", 48 if len(models) == 3 else 66
+        )
+        entries: dict[str, Artist] = {}
+        for axes, model in zip(all_axes, models, strict=True):
+            axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.6)
+            for at, label in enumerate(shown):
+                rows = where(frame, model=model, **{"class": label})
+                if rows.height:
+                    x, y = (np.r_[0, rows[n].cum_sum() / rows[n].sum()] for n in ("other_rows", "rows"))
+                    (entries[label],) = axes.plot(x, y, **line(at))
+        legend(figure, [(artist, label) for label, artist in entries.items()])
+        return figure
+
+    caption = (
+        f"Each class against the rest, on the test rows of all splits. The grey diagonal is chance.{cut}"
+    )
+    caption += first_of(len(shown), len(classes), "classes, by their number of test rows")
+    yield Exhibit("roc", "fit", "ROC curves", caption, sql, draw)
+
+
+def _commonest(classes: list[str], frame: pl.DataFrame, most: int) -> list[str]:
+    """In the study's own order."""
+    sizes = dict(frame.group_by("actual_class").agg(pl.col("rows").sum()).iter_rows())
+    kept = sorted(classes, key=lambda label: -sizes.get(label, 0))[:most]
+    return [label for label in classes if label in kept]

@@ -1,0 +1,87 @@
+"""The data before any model: its sources, and how its columns go together."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from specc.reporting.exhibit import Exhibit
+from specc.reporting.figures.charts import MOST_ROWS, bars, heat_map
+from specc.reporting.figures.source import (
+    Source,
+    distinct,
+    first_of,
+)
+from specc.reporting.figures.style import (
+    COLUMN,
+    GUIDE,
+    PAGE,
+    single,
+)
+
+MOST_COLUMNS = 30
+
+
+def counts(source: Source) -> Iterator[Exhibit]:
+    sql, frame = source.query(
+        "SELECT other AS counted_by, coalesce(subject, '(missing)') AS label, value AS rows FROM diagnostics",
+        f"WHERE {source.this} AND analysis = 'counts' AND statistic = 'rows'",
+        "ORDER BY value DESC, label",
+    )
+    if frame.height:
+        by, shown = frame["counted_by"][0], frame.head(MOST_ROWS)
+        caption = f"How many rows have each value of {by}." + first_of(
+            MOST_ROWS, frame.height, "values, by size"
+        )
+        draw = partial(bars, shown["label"].to_list(), shown["rows"], "Rows")
+        yield Exhibit("counts", "data", f"Rows per {by}", caption, sql, draw)
+
+
+def correlation(source: Source) -> Iterator[Exhibit]:
+    sql, frame = source.query(
+        "SELECT subject, other, value AS spearman FROM diagnostics",
+        f"WHERE {source.this} AND analysis = 'correlation' AND statistic = 'spearman'",
+    )
+    names = distinct(frame, "subject")
+    if len(names) < 2 or not frame["spearman"].count():
+        return
+    values = {(subject, other): value for subject, other, value in frame.iter_rows()}
+    target = source.run.about["target"]
+    closest = sorted(names, key=lambda name: -abs(values.get((name, target)) or 0))[:MOST_COLUMNS]
+    shown = [name for name in names if name in closest]
+
+    def draw() -> Figure:
+        shades = np.array([[values.get((a, b)) for b in shown] for a in shown], dtype=float)
+        small = len(shown) <= 5
+        figure, axes = single(COLUMN, 70) if small else single(PAGE, min(165, 45 + 8 * len(shown)))
+        texts = [[f"{value:z.2f}" for value in row] for row in shades]
+        mesh = heat_map(
+            axes, shades, shown, shown, texts, 30 if small else 85, cmap="RdBu_r", vmin=-1, vmax=1
+        )
+        figure.colorbar(mesh, label="Spearman correlation", ticks=[-1, -0.5, 0, 0.5, 1], aspect=30)
+        return figure
+
+    caption = "Rank correlation of each pair of numeric columns, from -1 to 1. A blank cell is undefined."
+    caption += first_of(MOST_COLUMNS, len(names), "columns, by their correlation with the target")
+    yield Exhibit("correlation", "data", "Spearman correlation", caption, sql, draw)
+
+
+def inflation(source: Source) -> Iterator[Exhibit]:
+    sql, frame = source.query(
+        "SELECT subject AS feature, value AS vif FROM diagnostics",
+        f"WHERE {source.this} AND analysis = 'vif'",
+        "ORDER BY value DESC NULLS FIRST, feature",
+    )
+    if not frame["vif"].count():
+        return
+
+    def draw() -> Figure:
+        shown = frame.head(MOST_ROWS)
+        figure = bars(shown["feature"].to_list(), shown["vif"], "Variance inflation factor")
+        figure.axes[0].axvline(10, **GUIDE)
+        return figure
+
+    caption = "Past the dashed line at 10, a feature's effect is hard to tell from that of the others."
+    caption += first_of(MOST_ROWS, frame.height, "features, by size")
+    yield Exhibit("vif", "data", "Variance inflation factors", caption, sql, draw)

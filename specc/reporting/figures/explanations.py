@@ -1,0 +1,197 @@
+"""Which features a model leans on, and how."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import polars as pl
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from specc.quoting import sql_name, sql_text
+from specc.reporting.exhibit import Exhibit
+from specc.reporting.figures.charts import MOST_ROWS, bars, rows_of
+from specc.reporting.figures.source import (
+    Source,
+    distinct,
+    file_name,
+    first_of,
+    one_of,
+    where,
+)
+from specc.reporting.figures.style import (
+    COLOURS,
+    GREY,
+    GUIDE,
+    cloud,
+    fitted,
+    legend,
+    line,
+    mark,
+    panels,
+)
+
+MOST_EFFECTS = 9
+MOST_SWARMS = 15
+MOST_SWARM_ROWS = 1000
+MOST_CATEGORIES = 12
+
+
+def importance(source: Source) -> Iterator[Exhibit]:
+    sql, frame = source.query(
+        "SELECT model, subject AS feature, max(value) FILTER (statistic = 'mean') AS mean,",
+        "  max(value) FILTER (statistic = 'sd') AS sd",
+        f"FROM diagnostics WHERE {source.this} AND analysis = 'importance'",
+        "GROUP BY model, feature ORDER BY model, mean DESC, feature",
+    )
+    frame = frame.drop_nulls("mean")
+    models, cut = source.leading(3, frame["model"])
+    for at, model in enumerate(models):
+        rows = where(frame, model=model)
+        shown = rows.head(MOST_ROWS)
+        caption = (
+            "How much the test score worsens when a feature is shuffled, with one standard deviation. "
+            f"Features that go together hide each other.{cut}{first_of(MOST_ROWS, rows.height, 'features')}"
+        )
+        draw = partial(
+            bars, shown["feature"].to_list(), shown["mean"], source.metric("Worsening of"), shown["sd"]
+        )
+        title = f"Permutation importance in {model}"
+        yield Exhibit(file_name("importance", at, model), "explanation", title, caption, sql, draw)
+
+
+def effects(source: Source) -> Iterator[Exhibit]:
+    sql, frame = source.query(
+        "SELECT model, subject AS feature, coalesce(other, '(missing)') AS level, statistic, value FROM "
+        "diagnostics",
+        f"WHERE {source.this} AND analysis = 'effects' AND isfinite(value)",
+    )
+    if not frame.height:
+        return
+    # A line for each model or, where there are classes, for each class of one model.
+    by_class = bool(source.run.about["classes"])
+    models, cut = source.leading(1 if by_class else 3, frame["model"])
+    frame = frame.filter(pl.col("model").is_in(models))
+    frame = frame.with_columns(series=pl.col("statistic").str.strip_prefix("score:") if by_class else "model")
+    series = distinct(frame, "series") if by_class else models
+    swing = (pl.col("value").max() - pl.col("value").min()).over("feature", "series")
+    features = distinct(frame.sort(swing, descending=True, maintain_order=True), "feature")
+
+    def draw() -> Figure:
+        shown = features[:MOST_EFFECTS]
+        name = "Score of the class" if by_class else source.target("Predicted")
+        figure, all_axes = panels([""] * len(shown), y=name, height=42, same_y=True)
+        entries: dict[str, Artist] = {}
+        for axes, feature in zip(all_axes, shown, strict=True):
+            axes.set_xlabel(fitted(source.named(feature)))
+            entries |= _effect(axes, where(frame, feature=feature), series[: len(COLOURS)])
+        legend(figure, [(artist, label) for label, artist in entries.items()])
+        return figure
+
+    caption = (
+        f"The mean prediction{f' of {models[0]}' if by_class else ''} when every row is given one value "
+        "of a feature. "
+        f"It describes the model, not cause and effect.{cut}"
+        + first_of(MOST_EFFECTS, len(features), "features, by the size of their effect")
+        + first_of(len(COLOURS), len(series), "classes")
+    )
+    yield Exhibit("effects", "explanation", "Partial dependence", caption, sql, draw)
+
+
+def _effect(axes: Axes, rows: pl.DataFrame, series: list[str]) -> dict[str, Artist]:
+    rows = rows.with_columns(x=pl.col("level").cast(pl.Float64, strict=False))
+    if categorical := rows["x"].has_nulls():
+        levels = distinct(rows, "level")
+        shown = levels[:MOST_CATEGORIES]
+        rows = rows.with_columns(x=pl.col("level").replace_strict(shown, range(len(shown)), default=None))
+        turn: dict[str, Any] = {"rotation": 90} if len(shown) * max(map(len, shown)) > 26 else {}
+        axes.set_xticks(range(len(shown)), [fitted(level, 14) for level in shown], **turn)
+        axes.set_xlim(-0.5, len(shown) - 0.5)
+        axes.set_title(f"First {len(shown)} of {len(levels)} values" if levels != shown else "")
+    lines: dict[str, Artist] = {}
+    for at, name in enumerate(series):
+        own = where(rows, series=name).drop_nulls("x").sort("x")
+        look = mark(at) | {"linestyle": "none"} if categorical else line(at) | mark(at) | {"markersize": 2.5}
+        if own.height:
+            (lines[name],) = axes.plot(own["x"], own["value"], **look)
+    return lines
+
+
+def beeswarm(source: Source) -> Iterator[Exhibit]:
+    _, sizes = source.query(
+        "SELECT model, class, feature, count(*) AS rows FROM contributions",
+        f"WHERE {source.this} AND feature <> '(base)' AND isfinite(value)",
+        "GROUP BY ALL ORDER BY round(avg(abs(value)), 12) DESC, feature, class, model",
+    )
+    if not sizes.height:
+        return
+    (model,), cut = source.leading(1, sizes["model"])
+    sizes = where(sizes, model=model)
+    classes = [label for label in source.run.about["classes"] if label in distinct(sizes, "class")]
+    # Of two classes, each is the other's mirror image.
+    shown = classes[1:] if len(source.run.about["classes"]) == len(classes) == 2 else classes[:3]
+    for at, label in enumerate(shown or [None]):
+        own = sizes if label is None else where(sizes, **{"class": label})
+        features = own["feature"].head(MOST_SWARMS).to_list()
+        sql, frame = _contributions(source, model, label, features)
+        caption = (
+            "Each dot is a test row: how far a feature moved its prediction from the base value. "
+            f"Grey crosses have no number for that feature.{cut}"
+            + first_of(MOST_SWARMS, own.height, "features, by mean absolute contribution")
+            + first_of(MOST_SWARM_ROWS, own["rows"][0], "rows, in a fixed random order")
+            + (first_of(3, len(classes), "classes"))
+        )
+        name = source.target("Contribution to") if label is None else f"Contribution to the score of {label}"
+        title = f"SHAP values of {model}" + ("" if label is None else f" for {label}")
+        draw = partial(_swarm, frame, features, name)
+        yield Exhibit(file_name("shap", at, label or model), "explanation", title, caption, sql, draw)
+
+
+def _contributions(
+    source: Source, model: str, label: str | None, features: list[str]
+) -> tuple[str, pl.DataFrame]:
+    cases = [
+        f"  WHEN {sql_text(name)} THEN TRY_CAST(d.{sql_name(source.run.renamed.get(name, name))} AS DOUBLE)"
+        for name in features
+    ]
+    joined = [
+        "CASE c.feature",
+        *cases,
+        "END AS feature_value",
+        f"FROM contributions AS c JOIN dataset({sql_text(source.run.run_id)}) AS d USING (row_id)",
+    ]
+    return source.query(
+        "SELECT row_id, c.feature, c.value,",
+        *(joined if source.run.has_data else ["NULL AS feature_value FROM contributions AS c"]),
+        f"WHERE c.{source.this} AND c.model = {sql_text(model)} AND {one_of('c.feature', features)} AND "
+        "isfinite(c.value)",
+        *([] if label is None else [f"AND c.class = {sql_text(label)}"]),
+        "QUALIFY row_number() OVER (PARTITION BY c.feature ORDER BY md5(row_id), c.split) <= "
+        f"{MOST_SWARM_ROWS}",
+        "ORDER BY c.feature, md5(row_id), c.split",
+    )
+
+
+def _swarm(frame: pl.DataFrame, features: list[str], name: str) -> Figure:
+    figure, axes = rows_of(features, name, pitch=7)
+    value, numbers = pl.col("value"), pl.col("feature_value").cast(pl.Float64)
+    # Dots with nearly one value fan out from their row's middle, to either side in turn.
+    pile = ((value - value.min()) / (value.max() - value.min()) * 60).fill_nan(0).round()
+    frame = frame.with_columns(pile=pile).with_columns(turn=pl.int_range(pl.len()).over("feature", "pile"))
+    turn = pl.col("turn")
+    offset = (turn + 1) // 2 * (1 - turn % 2 * 2) * 0.75 / (turn.max().over("feature") + 4)
+    frame = frame.with_columns(
+        y=pl.col("feature").replace_strict(features, range(len(features))) + offset,
+        shade=((numbers.rank() - 0.5) / numbers.count()).over("feature"),
+    )
+    axes.axvline(0, **GUIDE)
+    look = cloud(frame.height) | {"alpha": 0.9}
+    plain, shaded = frame.filter(pl.col("shade").is_null()), frame.drop_nulls("shade")
+    axes.scatter(plain["value"], plain["y"], color=GREY, marker="x", **look | {"linewidths": 0.4})
+    if shaded.height:
+        drawn = axes.scatter(
+            shaded["value"], shaded["y"], c=shaded["shade"], cmap="viridis", vmin=0, vmax=1, **look
+        )
+        figure.colorbar(drawn, label="Feature's value", aspect=30).set_ticks([0, 1], labels=["Low", "High"])
+    return figure

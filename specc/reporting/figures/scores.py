@@ -1,0 +1,129 @@
+"""Models' scores side by side."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+
+from specc.quoting import sql_text
+from specc.reporting.exhibit import Exhibit
+from specc.reporting.figures.charts import MOST_ROWS, dots, rows_of
+from specc.reporting.figures.source import (
+    SEED,
+    Source,
+    distinct,
+    file_name,
+    first_of,
+    one_of,
+    where,
+)
+from specc.reporting.figures.style import (
+    BLUE,
+    fitted,
+    legend,
+    mark,
+)
+
+MOST_BINS = 20
+
+
+def leaderboard(source: Source) -> Iterator[Exhibit]:
+    sql, frame = source.query(
+        "SELECT model, validation, test, test_low, test_high FROM leaderboard",
+        f"WHERE {source.scored} AND test IS NOT NULL",
+        f"AND (rank IS NOT NULL OR NOT regexp_matches(model, '{SEED}'))",
+        "ORDER BY rank, model",
+    )
+    if not frame["test"].count():
+        return
+    shown = frame.head(MOST_ROWS)
+
+    def draw() -> Figure:
+        figure = dots(shown, {"test": "Test", "validation": "Validation"}, source.metric())
+        ends = shown.with_row_index().drop_nulls(["test_low", "test_high"])
+        figure.axes[0].hlines(ends["index"], ends["test_low"], ends["test_high"], color=BLUE, linewidth=1)
+        return figure
+
+    caption = f"Models in order of validation score; those with no rank come last. {source.direction}"
+    if shown["test_low"].count():
+        caption += (
+            " Lines are 95% intervals of the test score, which cover the choice of test rows, not retraining."
+        )
+    caption += first_of(MOST_ROWS, frame.height, "models")
+    yield Exhibit("leaderboard", "fit", "Scores of the models", caption, sql, draw)
+
+
+def tuning(source: Source) -> Iterator[Exhibit]:
+    sql, frame = source.query(
+        f"WITH scores AS (SELECT model, test, rank FROM leaderboard WHERE {source.scored})",
+        "SELECT tuned.model, plain.test AS untuned, tuned.test AS tuned",
+        "FROM scores AS tuned JOIN scores AS plain",
+        r"ON plain.model IN (tuned.model || '[untuned]', regexp_replace(tuned.model, '\]$', ',untuned]'))",
+        "WHERE plain.model <> tuned.model AND plain.test IS NOT NULL AND tuned.test IS NOT NULL",
+        "ORDER BY tuned.rank, tuned.model",
+    )
+    if frame.height:
+        series = {"tuned": "Tuned", "untuned": "Untuned"}
+        draw = partial(dots, frame.head(MOST_ROWS), series, source.metric("Test"), joined=True)
+        caption = f"Each model's test score with and without its search. {source.direction}"
+        caption += first_of(MOST_ROWS, frame.height, "models")
+        yield Exhibit("tuning", "tuning", "Before and after tuning", caption, sql, draw)
+
+
+def optimism(source: Source) -> Iterator[Exhibit]:
+    sql, frame = source.query(
+        "SELECT model, max(value) FILTER (statistic = 'grouped') AS grouped,",
+        "  max(value) FILTER (statistic = 'random') AS random",
+        f"FROM diagnostics WHERE {source.this} AND analysis = 'optimism' AND subject = "
+        f"{sql_text(source.run.metric)}",
+        "GROUP BY model ORDER BY model",
+    )
+    if (frame := frame.drop_nulls()).height:
+        models, cut = source.leading(MOST_ROWS, frame["model"])
+        shown = pl.concat(where(frame, model=model) for model in models)
+        series = {"grouped": "Study's split", "random": "Random split"}
+        draw = partial(dots, shown, series, source.metric("Test"), joined=True)
+        caption = (
+            "Each model's test score on the study's split, and on one that ignores its groups. "
+            f"The gap is what a random split would have overstated. {source.direction}{cut}"
+        )
+        yield Exhibit("optimism", "fit", "Optimism of a random split", caption, sql, draw)
+
+
+def slices(source: Source) -> Iterator[Exhibit]:
+    models, cut = source.leading(4)
+    sql, frame = source.query(
+        "SELECT slice, bin, model, value, n FROM slice_metrics",
+        f"WHERE {source.scored} AND {one_of('model', models)}",
+    )
+    for at, name in enumerate(distinct(frame, "slice")):
+        rows = where(frame, slice=name)
+        if not rows["value"].count():
+            continue
+        bins = rows.unique("bin", keep="first", maintain_order=True)
+        largest = bins.filter(pl.col("n").rank("ordinal", descending=True) <= MOST_BINS)
+        caption = f"Test score in each bin of {name}, with its number of test rows. {source.direction}{cut}"
+        caption += first_of(MOST_BINS, bins.height, "bins, by size")
+        draw = partial(_slice, source, rows, largest, models)
+        own = f"{sql}\nAND slice = {sql_text(name)}"
+        yield Exhibit(file_name("slice", at, name), "fit", f"Score by {name}", caption, own, draw)
+
+
+def _slice(source: Source, rows: pl.DataFrame, bins: pl.DataFrame, models: list[str]) -> Figure:
+    labels = [f"{label}, n = {count:,}" for label, count in bins.select("bin", "n").iter_rows()]
+    figure, axes = rows_of(labels, source.metric("Test"), pitch=8)
+    axes.set_ylabel(fitted(source.named(rows["slice"][0]), 22))
+    axes.hlines(
+        np.arange(1, bins.height) - 0.5, 0, 1, "#e6e6e6", linewidth=0.5, transform=axes.get_yaxis_transform()
+    )
+    entries: list[tuple[Artist, str]] = []
+    for at, model in enumerate(models):
+        values = dict(where(rows, model=model).select("bin", "value").iter_rows())
+        places = np.arange(bins.height) + 0.18 * (at - (len(models) - 1) / 2)
+        scores = np.array([values.get(label) for label in bins["bin"]], dtype=float)
+        entries.append((axes.plot(scores, places, linestyle="none", **mark(at))[0], model))
+    legend(figure, entries)
+    return figure

@@ -1,0 +1,109 @@
+"""A run as its figures see it: its queries, its leading models and the names of its axes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from specc.catalogue.metrics import METRICS
+from specc.quoting import sql_text
+from specc.warehouse.querying import query_run
+from specc.warehouse.stored import StoredRun
+
+IN_TARGET_UNITS = ("rmse", "rmse_measured", "mae", "max_error")
+IN_PERCENT = ("mape", "stiffness_error", "peak_error", "ultimate_error")
+METRIC_NAMES = {"r2": "R²"} | {
+    name: name.upper() for name in ("rmse", "mae", "mse", "mape", "auc", "mcc", "f1")
+}
+SEED = r"^(.*)[\[,]seed=\d+\]$"
+MOST_POINTS = 20_000
+
+
+@dataclass(frozen=True)
+class Source:
+    run: StoredRun
+
+    @property
+    def this(self) -> str:
+        """The SQL condition for this run's rows."""
+        return f"run_id = {sql_text(self.run.run_id)}"
+
+    @property
+    def scored(self) -> str:
+        """The same, for the deciding metric alone."""
+        return f"{self.this} AND metric = {sql_text(self.run.metric)}"
+
+    def query(self, *lines: str) -> tuple[str, pl.DataFrame]:
+        """The query and its answer, in which numbers that are not finite are missing."""
+        sql = "\n".join(lines)
+        result = query_run(self.run, sql)
+        frame = pl.DataFrame(result.rows, list(result.columns), orient="row", infer_schema_length=None)
+        floats = pl.col(pl.Float64)
+        return sql, frame.with_columns(pl.when(floats.is_finite()).then(floats))
+
+    @cached_property
+    def models(self) -> list[str]:
+        """Best first by validation, without seeds, untuned twins or a `selected` that repeats one model."""
+        _, frame = self.query(
+            f"SELECT model FROM leaderboard JOIN models USING (run_id, model) WHERE {self.scored}",
+            f"AND (rank IS NOT NULL OR NOT regexp_matches(model, '{SEED}|untuned\\]$')) GROUP BY model, rank",
+            "HAVING any_value(kind) <> 'selected' OR count(DISTINCT details) > 1 ORDER BY rank, model",
+        )
+        return frame["model"].to_list()
+
+    def leading(self, most: int, among: Sequence[str] | pl.Series | None = None) -> tuple[list[str], str]:
+        """The best few models, and a sentence that says so if there are more."""
+        place = {model: at for at, model in enumerate(self.models)}
+        names = (
+            self.models if among is None else sorted(set(among), key=lambda m: (place.get(m, len(place)), m))
+        )
+        return names[:most], first_of(most, len(names), "models, in order of validation score")
+
+    def named(self, column: str, prefix: str = "") -> str:
+        unit = self.run.about.get("units", {}).get(column)
+        return f"{prefix} {column}".strip() + (f" ({unit})" if unit else "")
+
+    def target(self, prefix: str = "") -> str:
+        return self.named(self.run.about["target"], prefix)
+
+    def metric(self, prefix: str = "") -> str:
+        name = self.run.metric
+        unit = self.run.about.get("units", {}).get(self.run.about["target"])
+        unit = "%" if name in IN_PERCENT else unit and f"({unit})²" if name == "mse" else unit
+        shown = unit and name in (*IN_PERCENT, *IN_TARGET_UNITS, "mse")
+        return f"{prefix} {METRIC_NAMES.get(name, name.replace('_', ' '))}".strip() + (
+            f" ({unit})" if shown else ""
+        )
+
+    @property
+    def lower_is_better(self) -> bool:
+        (metrics,) = (metrics for task, metrics in METRICS.items() if task == self.run.task)
+        return metrics[self.run.metric].better == "lower"
+
+    @property
+    def direction(self) -> str:
+        return "Lower is better." if self.lower_is_better else "Higher is better."
+
+
+def one_of(column: str, texts: Sequence[str]) -> str:
+    return f"{column} IN ({', '.join(map(sql_text, texts)) or 'NULL'})"
+
+
+def first_of(most: int, count: int, things: str) -> str:
+    """A sentence to end a caption with, if some things are left out."""
+    return f" Shown: the first {most:,} of {count:,} {things}." if count > most else ""
+
+
+def file_name(family: str, at: int, subject: str) -> str:
+    """The number keeps apart subjects that differ only in what a file's name cannot hold."""
+    return "-".join([family, str(at + 1), *re.findall("[a-z0-9]+", subject.lower()[:40])])
+
+
+def where(frame: pl.DataFrame, **values: object) -> pl.DataFrame:
+    return frame.filter(pl.col(column) == value for column, value in values.items())
+
+
+def distinct(frame: pl.DataFrame, column: str) -> list:
+    return frame[column].unique(maintain_order=True).to_list()

@@ -1,0 +1,140 @@
+"""Sizes, colours and fonts, and the frames that figures are drawn in."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+from matplotlib import style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.ticker import MaxNLocator
+
+COLUMN, PAGE = 85, 175
+"""A journal's widths, in millimetres."""
+INCH = 25.4
+
+# From Okabe and Ito's palette. Markers and dashes repeat what colour says, for print in grey.
+BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#666666"
+COLOURS = (BLUE, ORANGE, "#000000", GREEN, "#cc79a7", "#56b4e9", RED, GREY)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+DASHES = ("-", "--", ":", "-.", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3)), (0, (5, 4)))
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "linestyle": "--", "zorder": 1}
+MOST_VECTOR_POINTS = 1000
+
+FONT = "DejaVu Sans"
+EAST_ASIAN_FONTS = (
+    "Noto Sans CJK KR",
+    "Noto Sans CJK JP",
+    "Malgun Gothic",
+    "Microsoft YaHei",
+    "Apple SD Gothic Neo",
+    "Arial Unicode MS",
+    "NanumGothic",
+)
+SETTINGS: dict[str, Any] = {
+    "text.parse_math": False,
+    "font.size": 7,
+    "axes.titlesize": 7,
+    "figure.labelsize": 7,
+    "axes.titley": 1.0,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 7),
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.5,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.2,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
+    "xtick.major.size": 2,
+    "ytick.major.size": 2,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "svg.fonttype": "none",
+}
+
+
+def styled(**settings: Any) -> AbstractContextManager[None]:
+    """Matplotlib's defaults and ours, whatever the user has set, until the block ends."""
+    return style.context(["default", SETTINGS | {"font.family": _fonts()} | settings])
+
+
+@cache
+def _fonts() -> list[str]:
+    installed = set(fontManager.get_font_names())
+    return [FONT, *(name for name in EAST_ASIAN_FONTS if name in installed), "sans-serif"]
+
+
+def sheet(width: float = COLUMN, height: float = 60) -> Figure:
+    return Figure(figsize=(width / INCH, height / INCH), layout="constrained")
+
+
+def single(width: float = COLUMN, height: float = 60) -> tuple[Figure, Axes]:
+    figure = sheet(width, height)
+    return figure, figure.add_subplot()
+
+
+def panels(
+    titles: Sequence[str], x: str = "", y: str = "", height: float = 50, same_y: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """One titled panel each, up to three abreast, with the axes' names given once."""
+    across = 2 if len(titles) == 4 else min(len(titles), 3)
+    down = math.ceil(len(titles) / across)
+    figure = sheet(COLUMN if across == 1 else PAGE, height * down + 10)
+    all_axes: list[Axes] = []
+    for at, title in enumerate(titles):
+        axes = figure.add_subplot(down, across, at + 1, sharey=all_axes[0] if same_y and at else None)
+        axes.set_title(fitted(title, 30 if across == 3 else 44))
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        if at + across >= len(titles):
+            axes.set_xlabel(fitted(x, 34))
+        if at % across == 0:
+            axes.set_ylabel(fitted(y, 32))
+        all_axes.append(axes)
+    return figure, all_axes
+
+
+def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Above the panels. Labels are given outright, or those that start with `_` would be left out."""
+    labels = [fitted(label, 44) for _, label in entries]
+    longest = max(len(line) for label in labels for line in label.splitlines() or [""])
+    across = max(1, int(figure.get_figwidth() * INCH / (9 + 1.4 * longest)))
+    across = math.ceil(len(labels) / math.ceil(len(labels) / across))
+    figure.set_figheight(figure.get_figheight() + math.ceil(len(labels) / across) * 4 / INCH)
+    figure.legend([artist for artist, _ in entries], labels, loc="outside upper center", ncols=across)
+
+
+def line(at: int) -> dict[str, Any]:
+    return {"color": COLOURS[at], "linestyle": DASHES[at]}
+
+
+def mark(at: int) -> dict[str, Any]:
+    return {"color": COLOURS[at], "marker": MARKERS[at], "markerfacecolor": "none" if at % 2 else COLOURS[at]}
+
+
+def cloud(count: int) -> dict[str, Any]:
+    """How to scatter so many points."""
+    many = count > MOST_VECTOR_POINTS
+    return {"s": 4 if many else 9, "alpha": 0.4 if many else 0.65, "linewidths": 0, "rasterized": many}
+
+
+def fitted(text: str, width: int = 30) -> str:
+    """At most two lines of about `width` Latin letters; what is left over gives way to an ellipsis."""
+    if any(ord(letter) >= 0x2E80 for letter in text):
+        width = width * 3 // 5
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    if len(text) <= width:
+        return text
+    # A variant's name has no spaces, and reads best when broken at its bracket or a comma.
+    lines = textwrap.wrap(text.replace("[", "\0 [").replace(",", ",\0 "), width + 4)
+    lines = [part.replace("\0 ", "").replace("\0", "") for part in lines]
+    return "\n".join(lines if len(lines) <= 2 else [lines[0], lines[1][: width - 1] + "…"])
