@@ -16,7 +16,7 @@ class Option:
     summary: str
     type: Any
     required: bool = False
-    names: Literal["column", "models"] | None = None
+    names: Literal["column", "features", "models"] | None = None
     """What the value refers to, which the compiler then looks up."""
     combiners: bool = False
     """Whether `models` admits them."""
@@ -32,6 +32,8 @@ class Analysis:
     """Of the class in `specc.study.analyses.<name>`."""
     options: tuple[Option, ...] = ()
     tasks: tuple[Task, ...] = get_args(Task)
+    extra: str | None = None
+    """The optional package that it needs."""
 
 
 def _sizes_fault(sizes: Any) -> str | None:
@@ -44,6 +46,14 @@ def _sizes_fault(sizes: Any) -> str | None:
     if any(low >= high for low, high in pairwise(sizes)):
         return "Each size must be above the one before it."
     return None
+
+
+def _count(name: str, summary: str, least: int, most: int) -> Option:
+    def fault(given: Any) -> str | None:
+        fits = type(given) is int and least <= given <= most
+        return None if fits else f"`{name}` is a whole number from {least} to {most}."
+
+    return Option(name, summary, int, fault=fault)
 
 
 _MODELS = Option(
@@ -96,6 +106,39 @@ ANALYSES = {
             "The test scores of the same models on a split that ignores the groups.",
             "Optimism",
             (_ANY_MODELS,),
+        ),
+        Analysis(
+            "importance",
+            "The test score that a model loses when a feature is shuffled.",
+            "Importance",
+            (_count("repeats", "Shuffles of each feature in each split. Default: 10.", 1, 1000), _ANY_MODELS),
+        ),
+        Analysis(
+            "effects",
+            "Partial dependence: the mean prediction at each value of a feature.",
+            "Effects",
+            (
+                Option(
+                    "features",
+                    "The features to vary. Default: all that a model reads.",
+                    list[str],
+                    names="features",
+                ),
+                _count("points", "The most values of a numeric feature. Default: 20.", 2, 1000),
+                _ANY_MODELS,
+            ),
+            tasks=("regression", "classification"),
+        ),
+        Analysis(
+            "shap",
+            "How much each feature adds to each test prediction.",
+            "Shap",
+            (
+                _count("rows", "The most test rows to explain in each split. Default: 100.", 1, 1_000_000),
+                _ANY_MODELS,
+            ),
+            tasks=("regression", "classification"),
+            extra="shap",
         ),
     )
 }

@@ -1,6 +1,7 @@
 """A spec's analyses: the models that they name, and the calls that state them."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
 
 from specc.catalogue.tasks import Task
@@ -16,6 +17,12 @@ def analysis_problems(spec: Spec, task: Task) -> Iterator[Problem]:
     for analysis, options in asked_for(spec.analyses):
         if task not in analysis.tasks:
             message = f"`{analysis.name}` serves {' and '.join(analysis.tasks)}, and this study is {task}."
+            yield Problem(("analyses", analysis.name), message)
+        if analysis.extra and find_spec(analysis.extra) is None:
+            message = (
+                f"`{analysis.name}` needs the package {analysis.extra}, which is not installed. "
+                f'In specc\'s folder, run `pip install ".[{analysis.extra}]"`.'
+            )
             yield Problem(("analyses", analysis.name), message)
         for option, value in options.items():
             if option.names == "models":

@@ -1,0 +1,102 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.inspection import partial_dependence
+from sklearn.linear_model import LinearRegression
+
+from tests.projects import smooth_table
+
+SPLIT = "split: {test: 0.25, folds: 2}\n"
+
+
+def rows_of(project, table, part):
+    """The part's rows, known by their target."""
+    actual = project.sql(f"SELECT DISTINCT actual FROM predictions WHERE part = '{part}'")["actual"]
+    return table.filter(pl.col("y").is_in(actual.to_list()))
+
+
+def test_importance_and_effects_of_a_line_equal_the_closed_form_and_sklearn(project):
+    table = smooth_table(400).with_columns(y=3 * pl.col("a") + (pl.col("kind") == "round"))
+    analyses = "analyses: {importance: {repeats: 60}, effects: {points: 4, features: [a, kind]}}"
+    project.run(SPLIT + "metrics: [r2]\nmodels: {linear: {}}\n" + analyses, table)
+    test, train = rows_of(project, table, "test"), rows_of(project, table, "train")
+    means = dict(project.sql("SELECT subject, value FROM diagnostics WHERE statistic = 'mean'").iter_rows())
+    assert means["a"] == pytest.approx(2 * 9 * test["a"].var() / test["y"].var(), rel=0.05)
+    assert means["c"] == pytest.approx(0, abs=1e-9)
+    curve = "SELECT other, value FROM diagnostics WHERE analysis = 'effects' AND subject = '{}' ORDER BY 1"
+    numbers, kinds = project.sql(curve.format("a")), project.sql(curve.format("kind"))
+    X = train.select("a", pl.col("kind") == "round").to_numpy()
+    grid = np.linspace(*np.quantile(table["a"], [0.05, 0.95]), 4)
+    expected = partial_dependence(LinearRegression().fit(X, train["y"]), X, [0], custom_values={0: grid})
+    np.testing.assert_allclose(numbers["other"].cast(float), grid)
+    np.testing.assert_allclose(numbers["value"], expected["average"][0])
+    assert kinds["other"].to_list() == ["round", "square"]
+    assert kinds["value"][0] - kinds["value"][1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("extra", [0, 4])
+def test_contributions_of_a_sum_are_its_centred_terms(project, extra):
+    table = smooth_table().with_columns(**{f"d{n}": pl.col("c") ** (n + 2) for n in range(extra)})
+    formula = " + ".join(["k * a * b", "c", *(f"d{n}" for n in range(extra))])
+    np.random.seed(5)
+    project.run(
+        SPLIT + f"models: {{sum: {{kind: formula, formula: {formula}, constants: {{k: 2}}}}}}\n"
+        "analyses: {shap: }",
+        table,
+    )
+    assert np.random.random() == np.random.RandomState(5).random()
+    values = project.sql("SELECT value FROM contributions WHERE feature = 'c' ORDER BY 1")["value"]
+    expected = rows_of(project, table, "test")["c"].sort() - rows_of(project, table, "train")["c"].mean()
+    np.testing.assert_allclose(values, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("target", ["standard", "log"])
+def test_contributions_sum_to_the_stored_prediction(project, target):
+    project.run(
+        SPLIT + f"normalizations: {{target: {target}}}\n"
+        "models: {ridge: {}, extra_trees: {params: {n_estimators: 5}}}\n"
+        "combiners: {stack: {kind: stacking, of: [ridge, extra_trees]}}\n"
+        "analyses: {shap: {rows: 6, models: [ridge, extra_trees, stack]}}"
+    )
+    sums = project.sql(
+        "SELECT sum(value) - any_value(predicted) AS gap, count(*) AS n FROM contributions "
+        "JOIN predictions USING (model, split, row_id) WHERE part = 'test' GROUP BY model, split, row_id"
+    )
+    assert sums["n"].to_list() == [5] * 18
+    assert sums["gap"].abs().max() < 1e-5
+    assert "sample of 6" in project.sql("SELECT message FROM notes WHERE kind = 'shap'").item()
+
+
+def test_classes_are_explained_in_probabilities_with_the_same_bits_for_any_workers(project):
+    table = smooth_table().with_columns(
+        y=pl.when(pl.col("a") > 2).then(pl.lit("hi")).otherwise(pl.lit("lo")),
+        **{f"d{n}": pl.col("c") ** n for n in (2, 3, 4)},
+    )
+    spec = (
+        SPLIT + "models: {svm: {}, random_forest: {params: {n_estimators: 5}}}\n"
+        "analyses: {shap: {rows: 4}, importance: , effects: }"
+    )
+    stored = []
+    for workers in (1, 2):
+        project.run(spec, table, workers=workers, fresh=True)
+        stored.append(
+            [
+                project.sql(f"SELECT * EXCLUDE (run_id) FROM latest.{name} ORDER BY ALL")
+                for name in ("contributions", "diagnostics")
+            ]
+        )
+    assert all(one.equals(other) for one, other in zip(*stored, strict=True))
+    gaps = project.sql(
+        "SELECT sum(value) - any_value(score) AS gap FROM latest.contributions JOIN latest.class_scores "
+        "USING (model, split, row_id, class) WHERE part = 'test' GROUP BY model, split, row_id, class"
+    )["gap"]
+    assert len(gaps) == 16 and gaps.abs().max() < 1e-6
+    effects = stored[0][1].filter(analysis="effects")
+    assert set(effects["statistic"]) == {"score:hi", "score:lo"}
+    np.testing.assert_allclose(effects.group_by("model", "subject", "other").agg(pl.sum("value"))["value"], 1)
+
+
+def test_check_says_how_to_install_shap(project, monkeypatch):
+    monkeypatch.setattr("specc.compiler.analyses.find_spec", lambda name: None)
+    result = project.cli("check", project.spec("models: {ridge: {}}\nanalyses: {shap: }"))
+    assert result.exit_code and ".[shap]" in result.output
