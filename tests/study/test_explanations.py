@@ -5,6 +5,7 @@ from sklearn.inspection import partial_dependence
 from sklearn.linear_model import LinearRegression
 
 from tests.projects import smooth_table
+from tests.study.test_curves import FEATURES, START, TABLE, write_records
 
 SPLIT = "split: {test: 0.25, folds: 2}\n"
 
@@ -100,3 +101,20 @@ def test_check_says_how_to_install_shap(project, monkeypatch):
     monkeypatch.setattr("specc.compiler.analyses.find_spec", lambda name: None)
     result = project.cli("check", project.spec("models: {ridge: {}}\nanalyses: {shap: }"))
     assert result.exit_code and ".[shap]" in result.output
+
+
+def test_curves_depend_on_their_strength_and_not_on_noise(project):
+    write_records(project)
+    project.run(START + FEATURES + "models: {ridge: {}}\nanalyses: {importance: }", TABLE)
+    means = dict(project.sql("SELECT subject, value FROM diagnostics WHERE statistic = 'mean'").iter_rows())
+    assert means["fc"] > 10 * abs(means["noise"])
+
+
+def test_a_model_that_cannot_predict_altered_rows_is_left_out_with_a_note(project):
+    project.run(
+        SPLIT + "models: {ridge: {}, ratio: {kind: formula, formula: k / (a = b)::INT, constants: {k: 2}}}\n"
+        "analyses: {importance: }",
+        smooth_table().with_columns(b="a"),
+    )
+    assert project.sql("SELECT DISTINCT model FROM diagnostics").item() == "ridge"
+    assert "leaves out `ratio`" in project.sql("SELECT message FROM notes WHERE kind = 'importance'").item()
