@@ -74,6 +74,8 @@ def mentions_in(spec: Spec, cascades: Mapping[str, Mapping[str, str]]) -> Mentio
         for option, value in options.items():
             if option.names == "column":
                 found.add(("analyses", analysis.name, option.name), value)
+            elif option.names == "features":
+                found.add_each(("analyses", analysis.name, option.name), value)
     for within, name in _input_names(spec.features, spec.normalizations):
         found.add(within, name)
         if within[:2] == ("features", "columns"):
