@@ -86,6 +86,19 @@ def read_layers(path: Path) -> Layers:
             raise
         except UserError as error:
             raise SpecError(last.path, last.document.locate([Problem(("extends",), str(error))])) from None
+    return _stacked(files)
+
+
+def stored_layers(contents: dict[str, bytes]) -> Layers:
+    """Of the files that a run stores, the nearest first, without following their `extends`."""
+    files = []
+    for name, content in contents.items():
+        read = _READERS.get(Path(name).suffix.lower(), read_yaml)
+        files.append(Layer(Path(name), content, read(decoded(content))))
+    return _stacked(files)
+
+
+def _stacked(files: list[Layer]) -> Layers:
     values = reduce(_merged, (layer.document.values for layer in reversed(files)), None)
     if isinstance(values, dict):
         values.pop("extends", None)

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from specc.checksums import checksum
-from specc.spec.document import Document
-from specc.spec.layers import Layers, read_layers
+from specc.spec.document import Document, Unreadable
+from specc.spec.layers import Layers, read_layers, stored_layers
 from specc.spec.problems import KeyPath, Problem, SpecError
 from specc.spec.rules import entry_problems
 from specc.spec.study import Spec
@@ -42,15 +42,28 @@ def load(path: Path) -> LoadedSpec:
     """Reads a YAML or TOML spec, and checks all that can be checked without its data and its estimators."""
     layers = read_layers(path)
     document = layers.merged
-    spec, problems = _validate(document.values, path.stem)
-    while _restore_text(document, problems):
-        spec, problems = _validate(document.values, path.stem)
+    spec, problems = _settled(document, path.stem)
     if spec and not problems and len(layers.files) > 1:
         layers.rebase_paths()
         spec, problems = _validate(document.values, path.stem)
     if (found := layers.locate(problems)) or spec is None:
         raise SpecError(path, found)
     return LoadedSpec(spec, path, layers)
+
+
+def stored_spec(contents: dict[str, bytes], study: str) -> Spec | None:
+    """From the files that a run stores. None if this version of specc cannot read them."""
+    try:
+        return _settled(stored_layers(contents).merged, study)[0]
+    except Unreadable:
+        return None
+
+
+def _settled(document: Document, stem: str) -> tuple[Spec | None, list[Problem]]:
+    spec, problems = _validate(document.values, stem)
+    while _restore_text(document, problems):
+        spec, problems = _validate(document.values, stem)
+    return spec, problems
 
 
 def _validate(values: Any, stem: str) -> tuple[Spec | None, list[Problem]]:

@@ -1,0 +1,124 @@
+"""What a report leads with: the score to quote, what it stands beside, and what to beware of."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from specc.catalogue.metrics import METRICS
+from specc.reporting.facts import SELECTED, Facts, Score
+from specc.reporting.wording import counted, listed, rounded, span
+from specc.warehouse.ties import ties_in_words
+
+PERCENT = ("mape", "stiffness_error", "peak_error", "ultimate_error")
+IN_TARGET_UNITS = ("rmse", "mae", "max_error", "rmse_measured")
+MARKS = {
+    "partial": (
+        "This run is partial: it was asked for some of the spec's models, and only those are compared."
+    ),
+    "edited": "The generated code was edited before this run, so the spec may not say what ran.",
+    "imported": (
+        "This run was imported. Writing a report does not regenerate it; `specc verify --trust` does."
+    ),
+    "no data": "The run came without its data, so the data's summary and figures of its columns are absent.",
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    role: str
+    name: str
+    score: Score
+
+
+@dataclass(frozen=True)
+class Answer:
+    cards: list[Card]
+    """The score to quote, then those of baselines and design equations."""
+    unit: str
+    sentences: list[str]
+    warnings: list[str]
+
+
+def answer(facts: Facts) -> Answer:
+    run, top = facts.run, facts.headline
+    cards = []
+    if top and top.model == SELECTED:
+        name = facts.wins[0][0] if len(facts.wins) == 1 else "the best by validation in each split"
+        cards.append(Card("Selected model", name, top))
+    elif top:
+        cards.append(Card("Model", top.model, top))
+    cards += [
+        Card("Baseline" if facts.references[model] == "baseline" else "Design equation", model, score)
+        for model, score in facts.deciding.items()
+        if model in facts.references and score is not top
+    ]
+    unit = run.about.get("units", {}).get(run.about.get("target")) if run.metric in IN_TARGET_UNITS else None
+    sentences = [_meaning(facts), _choice(facts), *_margins(facts), ties_in_words(run), _wear(facts)]
+    warnings = [MARKS[mark] for mark in run.marks] + [note.message for note in facts.notes]
+    return Answer(
+        cards, "%" if run.metric in PERCENT else unit or "", list(filter(None, sentences)), warnings
+    )
+
+
+def _meaning(facts: Facts) -> str:
+    sizes, top = facts.sizes("test"), facts.headline
+    rows = f"{span(sizes)} test rows"
+    text = f"Scores are on {rows}." if len(sizes) == 1 else f"Scores are over {len(sizes)} splits of {rows}."
+    metrics = next((known for task, known in METRICS.items() if task == facts.run.task), {})
+    if metric := metrics.get(facts.run.metric):
+        text += f" For {metric.name}, {metric.better} is better."
+    if top and top.test_low is not None:
+        return text + " An interval covers the choice of test rows, not training on other rows."
+    if facts.splits.filter(part="test")["group_id"].n_unique() < 10:
+        return text + " There is no interval, since the test rows form fewer than 10 groups."
+    return text
+
+
+def _choice(facts: Facts) -> str | None:
+    if facts.headline is None:
+        return (
+            "No model was selected, since none has a validation score. The leaderboard has each test score."
+        )
+    if not facts.winners:
+        return None
+    if len(facts.winners) == 1:
+        won = f"`{facts.winners[0]}` had the best validation score."
+    else:
+        tally = listed(f"`{model}` in {count}" for model, count in facts.wins)
+        won = f"The best validation score went to {tally} of the {len(facts.winners)} splits."
+    return f"{won} No test score took part in that choice, so this is the score to report."
+
+
+def _margins(facts: Facts) -> list[str]:
+    """How the score to quote stands against each baseline and design equation."""
+    if not facts.references:
+        return ["There is nothing to judge this score by: the run has no `baseline` and no `formula`."]
+    if facts.headline is None:
+        return []
+    top = facts.headline.model
+    rows = facts.table("comparisons").filter(pl.col("low").is_not_null(), metric=facts.run.metric)
+    gaps: dict[tuple[str, str], tuple[float, float, float]] = {}
+    for model, other, difference, low, high in rows.select(
+        "model", "other", "difference", "low", "high"
+    ).rows():
+        gaps |= {(model, other): (difference, low, high), (other, model): (-difference, -high, -low)}
+    sentences = []
+    for other in facts.references:
+        if (top, other) in gaps and set(facts.winners) != {other}:
+            difference, low, high = gaps[top, other]
+            size = f"{rounded(difference)} (95% interval {rounded(low)} to {rounded(high)})"
+            if low <= 0 <= high:
+                sentences.append(f"It cannot be told apart from `{other}`: the difference is {size}.")
+            else:
+                side = "higher" if low > 0 else "lower"
+                sentences.append(
+                    f"Its {facts.run.metric} is {side} than that of `{other}`, by a difference of {size}."
+                )
+    return sentences
+
+
+def _wear(facts: Facts) -> str:
+    text = f"In this warehouse, these test rows have been scored under {counted(facts.times_scored, 'spec')}"
+    if facts.times_scored == 1:
+        return text + "."
+    return text + " or edits of code. Choosing among them by test score makes that score optimistic."

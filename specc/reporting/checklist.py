@@ -1,0 +1,164 @@
+"""Questions that a reviewer asks, after the eight modules of REFORMS (Kapoor et al. 2024).
+
+An item is `checked` only if a test was made and passed. What a run merely records is `filled`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from specc.reporting.facts import Facts
+from specc.reporting.wording import counted, listed
+
+Status = Literal["filled", "checked", "warned", "left to the author"]
+AUTHOR: Status = "left to the author"
+Finding = tuple[Status, str]
+
+
+@dataclass(frozen=True)
+class Item:
+    question: str
+    status: Status
+    evidence: str
+
+
+def checklist(facts: Facts) -> dict[str, list[Item]]:
+    run = facts.run
+    description = run.about.get("description")
+    modules: dict[str, dict[str, Finding]] = {
+        "Goals": {
+            "What is the study for?": ("filled", description)
+            if description
+            else (AUTHOR, "The spec has no `description`."),
+            "About which population is the claim made, and why use machine learning?": (AUTHOR, ""),
+        },
+        "Reproducibility": {
+            "Are the data, code and environment identified?": (
+                "filled",
+                "The run stores its code, the checksums of its inputs, and library versions.",
+            ),
+            "Does the code follow the spec?": (
+                ("warned", "The generated code was edited.")
+                if run.edited
+                else ("checked", "When it ran, the code had the checksums that compiling gave it.")
+            ),
+            "Do the results regenerate?": (
+                AUTHOR,
+                f"Not tested by this report. Run `specc verify {run.run_id}`, and share `specc export`'s "
+                "archive.",
+            ),
+        },
+        "Data quality": {
+            "Where do the rows come from, and do they stand for that population?": (AUTHOR, ""),
+            "Are the sample's size and the variables described?": (
+                ("filled", f"{counted(facts.rows_kept, 'row')}; see the data's summary.")
+                if run.has_data
+                else (AUTHOR, f"{counted(facts.rows_kept, 'row')}, but the run came without its data.")
+            ),
+            "How much is missing?": _warned(facts, "imputed", "not_finite", "missing_points", "no_curve")
+            or ("filled", "The run noted no missing feature value."),
+        },
+        "Preprocessing": {
+            "Which rows were excluded?": _warned(facts, "filter_on_target")
+            or (
+                "filled",
+                f"{facts.rows_read - facts.rows_kept:,} of {facts.rows_read:,}; see the flow of rows.",
+            ),
+            "Were impossible or corrupt values looked for?": (
+                AUTHOR,
+                "specc checks types, not plausibility.",
+            ),
+            "Are the transformations stated?": _from_spec(facts, "See the methods."),
+        },
+        "Modelling": {
+            "Are the models, their tuning and the choice among them stated?": _warned(facts, "search_edge")
+            or _from_spec(facts, "See the methods. The table `trials` has every candidate of a search."),
+            "Is there a baseline to beat?": (
+                ("filled", f"{listed(f'`{name}`' for name in facts.references)}, on the same splits.")
+                if facts.references
+                else ("warned", "The run has no `baseline` and no `formula`.")
+            ),
+        },
+        "Leakage": {
+            "Are training and test rows apart?": _apart(facts),
+            "Is preprocessing learned from training rows alone?": _from_spec(
+                facts,
+                "The generated code does so in each fit. `specc verify --leakage` tests it; this report "
+                "does not.",
+            ),
+            "Do related rows stay together?": _related(facts),
+            "Does a feature give the target away?": _warned(facts, "target_copy", "id_feature")
+            or (
+                AUTHOR,
+                "No warning was raised, but only the author knows what is known before the target is.",
+            ),
+            "Were the test rows used once?": (
+                ("warned", f"They were scored under {facts.times_scored} specs or edits of code.")
+                if facts.times_scored > 1
+                else (
+                    "checked",
+                    "No other spec in this warehouse was scored on them. Deleted runs and work elsewhere "
+                    "are unknown.",
+                )
+            ),
+        },
+        "Metrics and uncertainty": {
+            "Which metrics are used?": _warned(facts, "undefined_metric", "pooled_metric", "rare_class")
+            or ("filled", f"{listed(facts.metrics)}; the first decides every choice."),
+            "Why do they suit the question?": (AUTHOR, ""),
+            "Is the uncertainty given?": _warned(facts, "small_test")
+            or (
+                ("filled", "95% bootstrap intervals, which cover the choice of test rows and not retraining.")
+                if any(score.test_low is not None for score in facts.deciding.values())
+                else ("warned", "The run stores no interval.")
+            ),
+        },
+        "Generalisability": {
+            "Does the result hold on data from elsewhere?": (
+                AUTHOR,
+                "All scores are from this study's own table.",
+            ),
+            "Where should the model not be used?": (AUTHOR, ""),
+        },
+    }
+    return {
+        title: [Item(question, *found) for question, found in items.items()]
+        for title, items in modules.items()
+    }
+
+
+def _warned(facts: Facts, *kinds: str) -> Finding | None:
+    return ("warned", " ".join(messages)) if (messages := facts.noted(*kinds)) else None
+
+
+def _from_spec(facts: Facts, evidence: str) -> Finding:
+    if facts.run.edited:
+        return "warned", "The generated code was edited, so the spec may not say what ran."
+    return (
+        ("filled", evidence) if facts.spec else (AUTHOR, "This version of specc cannot read the stored spec.")
+    )
+
+
+def _straddling(facts: Facts, column: str) -> int:
+    """How many values of a column lie in both parts of some split."""
+    sides = facts.splits.group_by("split", column).agg(pl.col("part").n_unique())
+    return sides.filter(pl.col("part") > 1)[column].n_unique()
+
+
+def _apart(facts: Facts) -> Finding:
+    if count := _straddling(facts, "row_id"):
+        return "warned", f"{counted(count, 'row')} in both parts of a split."
+    return "checked", "In the stored splits, no row is in both parts."
+
+
+def _related(facts: Facts) -> Finding:
+    if count := _straddling(facts, "group_id"):
+        return "warned", f"{counted(count, 'group')} in both parts of a split."
+    if found := _warned(facts, "likely_group", "near_twins", "lone_difference"):
+        return found
+    if facts.spec and (group := facts.spec.split.group):
+        return "checked", f"In the stored splits, no group (by {listed(group)}) is in both parts."
+    return AUTHOR, " ".join(
+        [*facts.noted("repeated_rows"), "No `group` is declared. Say why the rows are independent."]
+    )

@@ -1,0 +1,196 @@
+"""A methods paragraph, from a run's stored spec and tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from specc.reporting.facts import Facts
+from specc.reporting.model_phrases import entry_phrase, selection_phrase, steps_phrase
+from specc.reporting.wording import counted, listed, span
+from specc.spec.curve import Curve
+from specc.spec.split import TestColumn, TestFolds, TestPerClass, TestWhere
+from specc.spec.study import Spec
+from specc.spec.table import Cascade
+from specc.spec.variants import members, variants
+
+LIBRARIES = ("python", "scikit-learn", "duckdb")
+
+
+def methods(facts: Facts) -> list[str]:
+    """Its paragraphs. There are none if the stored spec cannot be read."""
+    if (spec := facts.spec) is None:
+        return []
+    parts = (_data, _splitting, _models, _scoring)
+    return [" ".join(part(facts, spec)) for part in parts]
+
+
+def _data(facts: Facts, spec: Spec) -> Iterator[str]:
+    about = facts.run.about
+    if facts.run.edited:
+        yield "[The generated code was edited: check each statement against it, then delete this sentence.]"
+    yield f"The data held {counted(facts.rows_read, 'row')}."
+    dropped = [_exclusion(step) for step in facts.attrition if step["rows_out"] < step["rows_in"]]
+    if dropped:
+        yield f"We excluded {', then '.join(dropped)}, which left {facts.rows_kept:,}."
+    computed = [
+        f"{name} = {' '.join(how.split())}" for name, how in spec.derive.items() if isinstance(how, str)
+    ]
+    if computed:
+        yield f"For each row we computed {'; '.join(computed)}."
+    for name, how in spec.derive.items():
+        if isinstance(how, Cascade):
+            yield (
+                f"The column {name} was predicted by the model {how.model} of a separate study "
+                f"({how.study}), trained on all of that study's rows."
+            )
+    if spec.curve:
+        yield _curve(spec.curve)
+    target = "that curve" if facts.run.task == "curve" else facts.with_unit(about["target"])
+    if classes := about["classes"]:
+        target += f", with the classes {listed(classes)}"
+    features = listed(map(facts.with_unit, about["features"]))
+    yield f"The target was {target}." + (f" The features were {features}." if features else "")
+
+
+def _exclusion(step: dict[str, Any]) -> str:
+    rows = counted(step["rows_in"] - step["rows_out"], "row")
+    if lacking := {"has_target": "target", "has_curve": "usable record"}.get(step["name"]):
+        return f"{rows} with no {lacking}"
+    unknown = f" (for {step['rows_unknown']:,} it could not be evaluated)" if step["rows_unknown"] else ""
+    return f"{rows} that failed the condition {' '.join(step['expression'].split())}{unknown}"
+
+
+def _curve(curve: Curve) -> str:
+    steps = []
+    if curve.envelope:
+        steps.append(f"reduced to its {curve.envelope} envelope")
+    if curve.extend:
+        steps.append(f"extended where it ended early (to no less than {curve.extend.floor:g} of its peak)")
+    steps.append(f"sampled as a curve at {curve.grid.points} even steps of x up to {curve.grid.to:g}")
+    return f"Each row's record of y = {curve.y} against x = {curve.x} was {listed(steps)}."
+
+
+def _splitting(facts: Facts, spec: Spec) -> Iterator[str]:
+    split, test = spec.split, spec.split.test
+    tested, trained = span(facts.sizes("test")), span(facts.sizes("train"))
+    strata = split.stratify
+    if facts.run.task == "classification" and not split.order and "stratify" not in split.model_fields_set:
+        strata = "class"
+    stratified = f", stratified by {strata}" if strata else ""
+    match test:
+        case TestFolds() if split.order:
+            yield (
+                f"Models were tested on {test.folds} successive blocks along {split.order}, each after "
+                "training on earlier rows only."
+            )
+        case TestFolds():
+            repeated = f", repeated {test.repeats} times" if test.repeats > 1 else ""
+            yield (
+                f"Models were tested by nested cross-validation with {test.folds} outer "
+                f"folds{stratified}{repeated}."
+            )
+        case TestColumn():
+            yield (
+                f"Each of the {len(facts.sizes('test'))} values of {test.column} was left out once for "
+                "testing."
+            )
+        case TestWhere():
+            yield f"The rows with {test.where} were held out for testing."
+        case TestPerClass():
+            yield f"A random test set was drawn with the aim of {counted(test.per_class, 'row')} per class."
+        case _ if split.order:
+            yield (
+                f"The last rows along {split.order}, about {100 * test:g}% of all, were held out for testing."
+            )
+        case _:
+            yield f"About {100 * test:g}% of the rows were held out at random for testing{stratified}."
+    several = len(facts.sizes("test")) > 1
+    yield f"{'Each split had' if several else 'That gave'} {trained} training rows and {tested} test rows."
+    if any(score.validation is not None for score in facts.deciding.values()):
+        folds = facts.splits.filter(facts.splits["fold"] >= 0).group_by("split", "fold").len()
+        count = span(folds.group_by("split").len()["len"])
+        forward = f" that ran forward along {split.order}" if split.order else stratified
+        yield (
+            f"Within {'each' if several else 'the'} training part, models were validated on "
+            f"{count} folds{forward}."
+        )
+    groups = facts.splits["group_id"].n_unique()
+    if split.group:
+        yield (
+            f"Rows equal in {listed(split.group)} formed {groups:,} groups, each kept whole in "
+            "every split and fold."
+        )
+    elif groups < facts.splits["row_id"].n_unique():
+        yield "Rows equal in target and features were kept together in every split and fold."
+    else:
+        yield "Rows were treated as independent."
+
+
+def _trained(facts: Facts, spec: Spec) -> set[str]:
+    """The models that were reported, and the members that a partial run trained for them."""
+    names = {name.removesuffix("[untuned]") for name in facts.run.about["models"]}
+    combiners = {
+        one.name: one.entry for name, entry in spec.combiners.items() for one in variants(name, entry)
+    }
+    while more := {m for name in names & combiners.keys() for m in members(spec, combiners[name])} - names:
+        names |= more
+    return names
+
+
+def _models(facts: Facts, spec: Spec) -> Iterator[str]:
+    classifying, ran = facts.run.task == "classification", _trained(facts, spec)
+    for verb, entries in (("fitted", spec.models), ("combined them as", spec.combiners)):
+        phrases = [entry_phrase(name, entry, ran, classifying) for name, entry in entries.items()]
+        if any(phrases):
+            yield f"We {verb} {listed(filter(None, phrases))}."
+    yield "Settings not stated here were the defaults of specc and its libraries."
+    models = [
+        one.entry for name, entry in spec.models.items() for one in variants(name, entry) if one.name in ran
+    ]
+    if not (learners := [model for model in models if model.kind not in ("baseline", "formula")]):
+        return
+    scaling = spec.normalizations
+    steps = [f"numeric features were {steps_phrase(scaling.features)}"]
+    if scaling.columns:
+        own = listed(f"{column}, {steps_phrase(how)}" for column, how in scaling.columns.items())
+        steps[0] += f" (except {own})"
+    steps.append("any categories were one-hot encoded")
+    if facts.noted("imputed"):
+        steps.append("missing values were filled with the median or the commonest category")
+    if spec.features.select:
+        steps.append(selection_phrase(spec.features.select))
+    if not classifying:
+        steps.append(f"the target was {steps_phrase(scaling.target)}")
+    limits = []
+    if len(learners) < len(models):
+        limits.append("baselines and equations aside")
+    if any(model.normalizations or model.features for model in learners):
+        limits.append("unless a model's own settings say otherwise")
+    opening = f"{listed(limits).capitalize()}, " if limits else ""
+    text = opening + "; ".join(steps)
+    yield f"{text[0].upper()}{text[1:]}. Each such step was learned from the training rows of each fit alone."
+
+
+def _scoring(facts: Facts, spec: Spec) -> Iterator[str]:
+    run, several = facts.run, len(facts.sizes("test")) > 1
+    if not facts.table("trials").is_empty():
+        yield (
+            f"Searches chose the settings with the best validation {run.metric}, and the winner "
+            "was refitted on the whole training part."
+        )
+    if facts.winners:
+        yield (
+            f"{'In each split, the' if several else 'The'} model with the best validation {run.metric} was "
+            "selected; test scores played no part in that choice."
+        )
+    scope = ", averaged over the splits" if several else ""
+    units = "" if run.task == "classification" else ", from predictions in the target's own units"
+    yield f"We report {listed(facts.metrics)} on the test rows{scope}{units}."
+    if facts.noted("pooled_metric"):
+        yield "Where a metric was undefined in some split or fold, it was computed on their rows pooled."
+    if any(score.test_low is not None for score in facts.scores.values()):
+        yield (
+            "95% intervals come from a paired bootstrap of the test rows, with any groups resampled whole; "
+            "they do not cover the variation from retraining."
+        )
+    versions = listed(f"{name} {run.environment[name]}" for name in LIBRARIES if name in run.environment)
+    yield f"The study ran in specc {run.environment.get('specc', '')} ({versions}) with seed {spec.seed}."

@@ -1,0 +1,183 @@
+"""Models, searches and combiners in the words of a methods section."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from specc.catalogue.kinds import DEFAULT_DRAWS
+from specc.reporting.wording import counted, listed
+from specc.spec.entries import Combiner, Model
+from specc.spec.inputs import Normalizations, Select
+from specc.spec.search import Layouts, Log, Range, Stage, Uniform
+from specc.spec.variants import variants
+
+KIND_WORDS = {
+    "baseline": "the training mean",
+    "formula": "a design equation",
+    "linear": "linear regression",
+    "ridge": "ridge regression",
+    "lasso": "lasso regression",
+    "elastic_net": "elastic-net regression",
+    "decision_tree": "a decision tree",
+    "random_forest": "a random forest",
+    "extra_trees": "extremely randomised trees",
+    "gradient_boosting": "gradient-boosted trees",
+    "xgboost": "XGBoost",
+    "svm": "a support vector machine",
+    "knn": "k-nearest neighbours",
+    "discriminant": "linear discriminant analysis",
+    "naive_bayes": "Gaussian naive Bayes",
+    "gaussian_process": "a Gaussian process",
+    "mlp": "a multilayer perceptron",
+    "bayesian_net": "a Bayesian-regularised neural network",
+    "vaegan": "a conditional VAEGAN",
+}
+CLASSIFIER_WORDS = {
+    "baseline": "the commonest training class",
+    "linear": "logistic regression",
+    "ridge": "a ridge classifier",
+    "lasso": "L1-penalised logistic regression",
+    "elastic_net": "elastic-net logistic regression",
+}
+STEP_WORDS = {
+    "standard": "standardised",
+    "min_max": "scaled to the range 0 to 1",
+    "robust": "scaled by median and interquartile range",
+    "quantile": "mapped to normal quantiles",
+    "log": "log-transformed",
+    "yeo_johnson": "Yeo-Johnson transformed",
+}
+SELECTION_WORDS = {
+    "spearman": "absolute Spearman correlation",
+    "lasso": "the size of lasso coefficients",
+    "spearman_lasso": "the mean of scaled Spearman correlations and lasso coefficients",
+}
+
+
+def entry_phrase(name: str, entry: Model | Combiner, ran: set[str], classifying: bool) -> str | None:
+    """What its variants that ran have in common, and in what they differ. None if none ran."""
+    shown = [one for one in variants(name, entry) if one.name in ran]  # type: ignore[type-var]
+    if not shown:
+        return None
+    each = [
+        list(_model(one.entry, classifying) if isinstance(one.entry, Model) else _combiner(one.entry))
+        for one in shown
+    ]
+    clauses = [clause for clause in each[0] if all(clause in other for other in each)]
+    if len(shown) > 1:
+        keys = (f"{key} ({', '.join(dict.fromkeys(one.varied[key] for one in shown))})" for key in entry.vary)
+        clauses.append(f"in {len(shown)} variants by {listed(keys)}")
+    return f"{name if len(shown) > 1 else shown[0].name} ({'; '.join(clauses)})"
+
+
+def steps_phrase(steps: list[str]) -> str:
+    return (
+        " and then ".join(STEP_WORDS.get(step, step) for step in steps if step != "none") or "left unscaled"
+    )
+
+
+def selection_phrase(select: Select) -> str:
+    if select.method == "vif":
+        return f"features were dropped until every variance inflation factor was below {select.below:g}"
+    against = listed(select.against) or "the target"
+    return f"up to {select.top} features were kept, by {SELECTION_WORDS[select.method]} against {against}"
+
+
+def _model(model: Model, classifying: bool) -> Iterator[str]:
+    yield (KIND_WORDS | CLASSIFIER_WORDS if classifying else KIND_WORDS).get(model.kind, model.kind)
+    if model.formula:
+        yield model.formula
+    if model.constants:
+        yield f"{listed(model.constants)} fitted by least squares"
+    yield from (f"{key} = {_value(value)}" for key, value in model.params.items())
+    if model.features:
+        if model.features.columns:
+            yield f"on {listed(model.features.columns)}"
+        if model.features.categorical:
+            yield f"with {listed(model.features.categorical)} as categories"
+        if model.features.select:
+            yield selection_phrase(model.features.select)
+    if model.normalizations:
+        yield from _own_scaling(model.normalizations, classifying)
+    if model.basis and model.basis.components:
+        yield f"predicting {counted(model.basis.components, 'principal component')} of the curve"
+    elif model.basis:
+        peak = KIND_WORDS.get(model.basis.peak or "", model.basis.peak)
+        yield f"predicting the curve's shape, with {peak} for the logarithm of its peak"
+    if model.search == "default":
+        yield f"tuned over up to {DEFAULT_DRAWS} candidates from specc's built-in space"
+    elif model.search:
+        yield "tuned by " + ", then by ".join(map(_stage, model.search))
+    if model.untuned:
+        yield "also reported untuned"
+    if not model.validated:
+        yield "not validated, and so not ranked"
+
+
+def _own_scaling(own: Normalizations, classifying: bool) -> Iterator[str]:
+    if "features" in own.model_fields_set:
+        yield f"features {steps_phrase(own.features)}"
+    yield from (f"{column} {steps_phrase(steps)}" for column, steps in own.columns.items())
+    if "target" in own.model_fields_set and not classifying:
+        yield f"target {steps_phrase(own.target)}"
+
+
+def _stage(stage: Stage) -> str:
+    space: Mapping[str, Any] = stage.grid or stage.random or {}
+    how = "a grid search" if stage.grid else f"a random search of up to {counted(stage.draws, 'draw')}"
+    kept = f", keeping the best {stage.keep}" if stage.keep > 1 else ""
+    return f"{how} over {listed(f'{key} {_values(values)}' for key, values in space.items())}{kept}"
+
+
+def _values(values: Any) -> str:
+    match values:
+        case Range():
+            return "from {} to {}".format(*values.range)
+        case Uniform():
+            return "uniform from {:g} to {:g}".format(*values.uniform)
+        case Log():
+            return "log-uniform from {:g} to {:g}".format(*values.log)
+        case Layouts():
+            return f"with {_set(values.layers)} layers of {_set(values.units)} units"
+        case "kept":
+            return "as kept earlier"
+    return f"in {_set(values)}"
+
+
+def _set(values: list[Any]) -> str:
+    return "{" + ", ".join(map(_value, values)) + "}"
+
+
+def _value(value: object) -> str:
+    return "none" if value is None else str(value)
+
+
+def _combiner(combiner: Combiner) -> Iterator[str]:
+    members = listed(combiner.of)
+    match combiner.kind:
+        case "stacking":
+            yield f"a stack of {members}, fitted to their out-of-fold predictions"
+            yield f"{combiner.meta.replace('_', '-')} meta-model"
+            if combiner.passthrough:
+                yield "the meta-model also sees the features"
+            if combiner.folds:
+                yield f"{combiner.folds} folds for those predictions"
+        case "restarts":
+            yield f"the final settings of {members}, trained anew"
+            yield counted(combiner.count, "seed")
+            yield (
+                "the best seed by validation kept"
+                if combiner.keep == "best"
+                else "their predictions averaged"
+            )
+        case "per_class":
+            yield (
+                f"one yes/no model per class, chosen among {members} by balanced accuracy on validation rows"
+            )
+            if combiner.within:
+                yield f"separately for each value of {combiner.within}"
+            if combiner.rows_per_class:
+                yield f"at most {combiner.rows_per_class} training rows per class"
+            yield f"answers joined by the rule {combiner.rule}"
+            yield f"{combiner.scores} scores"
+        case _:
+            yield f"the {combiner.kind} of {members}"

@@ -1,0 +1,133 @@
+"""The tables of a report."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from specc.reporting.facts import Facts
+from specc.reporting.wording import rounded
+from specc.warehouse.formats import Result
+from specc.warehouse.layout import DATASET
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    result: Result
+
+    @property
+    def shown(self) -> Result:
+        """With its numbers rounded for reading."""
+        return Result(self.result.columns, [list(map(rounded, row)) for row in self.result.rows])
+
+
+def tables(facts: Facts) -> dict[str, Table]:
+    """Those that have rows, by the name of their files."""
+    seeds = [model for model in facts.deciding if facts.is_seed(model)]
+    others = [model for model in facts.deciding if not facts.is_seed(model)]
+    comparisons = facts.table("comparisons").filter(metric=facts.run.metric).drop("metric")
+    slices = facts.table("slice_metrics").filter(pl.col("model").is_in(others), metric=facts.run.metric)
+    every = {
+        "rows": Table("The flow of rows", _flow(facts)),
+        "splits": Table("Rows in each split", _splits(facts)),
+        "summary": Table("The target and the features", _summary(facts)),
+        "classes": Table("Rows of each class", _classes(facts)),
+        "leaderboard": Table("Leaderboard", _leaderboard(facts, others)),
+        "seeds": Table("Each seed of the restarts", _leaderboard(facts, seeds)),
+        "comparisons": Table(f"Differences in test {facts.run.metric}", _result(comparisons)),
+        "slices": Table(f"Test {facts.run.metric} by slice", _result(slices.drop("metric"))),
+    }
+    return {name: table for name, table in every.items() if table.result.rows}
+
+
+def _result(frame: pl.DataFrame) -> Result:
+    return _filled(frame.columns, frame.rows())
+
+
+def _filled(columns: list[str], rows: list[tuple[object, ...]]) -> Result:
+    """Without the columns that are empty throughout."""
+    kept = [at for at in range(len(columns)) if any(row[at] is not None for row in rows)]
+    return Result([columns[at] for at in kept], [[row[at] for at in kept] for row in rows])
+
+
+def _flow(facts: Facts) -> Result:
+    return _filled(
+        ["step", "rows left", "dropped", "of which unknown", "condition", "reason"],
+        [
+            (
+                step["name"],
+                step["rows_out"],
+                step["rows_in"] - step["rows_out"],
+                step["rows_unknown"] or None,
+                step["expression"] or None,
+                step["reason"] or None,
+            )
+            for step in facts.attrition
+        ],
+    )
+
+
+def _splits(facts: Facts) -> Result:
+    test = pl.col("part") == "test"
+    sizes = facts.splits.group_by("split").agg(
+        (~test).sum().alias("training rows"),
+        test.sum().alias("test rows"),
+        pl.col("group_id").filter(test).n_unique().alias("test groups"),
+    )
+    winners = pl.Series("selected", facts.winners or [None] * sizes.height)
+    return _result(sizes.sort("split").with_columns(winners))
+
+
+def _summary(facts: Facts) -> Result:
+    run = facts.run
+    rows: list[tuple[object, ...]] = []
+    if run.has_data:
+        data = pl.read_parquet((run.folder / DATASET).read_bytes())
+        for name in dict.fromkeys([run.about["target"], *run.about.get("features", ())]):
+            column = data.get_column(run.renamed.get(name, name), default=None)
+            if column is None or column.dtype.is_nested():
+                continue
+            filled = column.drop_nulls()
+            spread: tuple[object, ...] = (None,) * 5
+            if column.dtype.is_numeric():
+                spread = (filled.min(), filled.median(), filled.max(), filled.mean(), filled.std())
+            rows.append((facts.with_unit(name), column.null_count(), filled.n_unique(), *spread))
+    return _filled(["column", "missing", "distinct", "min", "median", "max", "mean", "SD"], rows)
+
+
+def _classes(facts: Facts) -> Result:
+    if not (classes := facts.run.about.get("classes")):
+        return Result([], [])
+    labels = facts.table("predictions").unique("row_id")["actual_class"]
+    counts = dict(labels.value_counts().rows())
+    return Result(["class", "rows"], [(label, counts.get(str(label), 0)) for label in classes])
+
+
+def _leaderboard(facts: Facts, models: list[str]) -> Result:
+    first, *others = facts.metrics
+    columns = [
+        "rank",
+        "model",
+        f"validation {first}",
+        f"test {first}",
+        "95% low",
+        "95% high",
+        f"train {first}",
+    ]
+    rows: list[tuple[object, ...]] = []
+    for model in models:
+        score = facts.deciding[model]
+        tests = (facts.scores[model, metric].test for metric in others)
+        rows.append(
+            (
+                score.rank,
+                model,
+                score.validation,
+                score.test,
+                score.test_low,
+                score.test_high,
+                score.train,
+                *tests,
+            )
+        )
+    return _filled([*columns, *(f"test {metric}" for metric in others)], rows)

@@ -1,0 +1,123 @@
+"""What the answer, the methods and the checklist say is so of the run."""
+
+import polars as pl
+import pytest
+
+import specc
+from specc.catalogue.kinds import KINDS
+from specc.catalogue.normalizations import NORMALIZATIONS
+from specc.reporting.answer import answer
+from specc.reporting.checklist import checklist
+from specc.reporting.facts import Facts
+from specc.reporting.methods import methods
+from specc.reporting.model_phrases import KIND_WORDS, STEP_WORDS
+from specc.reporting.tables import tables
+from tests.projects import smooth_table
+
+
+def statuses(run):
+    return {item.question: item.status for items in checklist(Facts(run)).values() for item in items}
+
+
+def test_every_kind_and_normalization_has_words():
+    assert KIND_WORDS.keys() == KINDS.keys()
+    assert {*STEP_WORDS, "none"} == NORMALIZATIONS.keys()
+
+
+@pytest.mark.parametrize(
+    ("split", "said", "unsaid"),
+    [
+        (
+            "{test: 0.25, folds: 3}",
+            ["at random", "45 training rows and 15 test rows", "on 3 folds"],
+            "stratif",
+        ),
+        ("{test: {folds: 2, repeats: 2}, folds: 2}", ["2 outer folds, repeated 2 times"], "held out"),
+        ("{test: 0.25, folds: 2, order: c}", ["last rows along c", "2 folds that ran forward"], "at random"),
+        ("{test: {folds: 2}, folds: 2, order: c}", ["2 successive blocks along c"], "nested"),
+        ("{test: {column: kind}, folds: 2}", ["2 values of kind was left out once"], "at random"),
+        ("{test: {where: c > 2.5}, folds: 2}", ["rows with c > 2.5 were held out"], "at random"),
+        ("{test: 0.25, folds: 2, group: lot}", ["Rows equal in lot formed 20 groups"], "independent"),
+    ],
+)
+def test_methods_describe_the_split(project, split, said, unsaid):
+    table = smooth_table().with_columns(lot=pl.int_range(60) // 3)
+    text = " ".join(
+        methods(Facts(project.run(f"features: [a, b]\nsplit: {split}\nmodels: {{ridge: {{}}}}", table)))
+    )
+    assert [phrase for phrase in said if phrase not in text] == []
+    assert unsaid not in text
+
+
+def test_methods_of_a_classifier_with_numbers_for_classes(project):
+    run = project.run(
+        """
+        derive: {high: (y > 9.5)::INT}
+        target: {column: high, classes: [0, 1]}
+        split: {test: {per_class: 5}, folds: 2}
+        models: {linear: {}}
+        """
+    )
+    text = " ".join(methods(Facts(run)))
+    assert "logistic regression" in text and "5 rows per class" in text and "stratified by class" in text
+    assert "the target was standardised" not in text
+
+
+STUDY = """
+    filters: {small: a < 2.9}
+    split: {test: {folds: 2}, folds: 2}
+    models:
+      baseline: {}
+      ridge: {search: {grid: {alpha: [0.1, 1]}}}
+      tree: {kind: decision_tree, params: {max_features: 2}}
+    combiners:
+      stack: {kind: stacking, of: [ridge, tree], vary: {meta: [linear, lasso]}}
+      again: {kind: restarts, of: [tree], count: 2}
+"""
+
+
+def test_the_answer_is_the_selected_model_beside_the_baseline(project):
+    run = project.run(STUDY)
+    found = answer(Facts(run))
+    stored = dict(project.sql("SELECT model, test FROM leaderboard WHERE metric = 'rmse'").rows())
+    assert [card.score.test for card in found.cards] == [stored["selected"], stored["baseline"]]
+    wins = project.sql("SELECT details->>'model', count(*) FROM models WHERE model = 'selected' GROUP BY 1")
+    assert all(f"`{model}` in {count}" in found.sentences[1] for model, count in wins.rows())
+    assert "lower than that of `baseline`" in found.sentences[2]
+
+    shown = tables(Facts(run))
+    assert len(shown["seeds"].result.rows) == 2
+    assert not any("[seed=" in row[1] for row in shown["leaderboard"].result.rows)
+
+    text = " ".join(methods(Facts(run)))
+    assert f"left {(smooth_table()['a'] < 2.9).sum()}." in text
+    assert "a grid search over alpha in {0.1, 1}" in text
+    assert "2 variants by meta (linear, lasso)" in text and "ridge meta-model" not in text
+
+
+def test_a_partial_run_describes_only_what_it_trained(project):
+    run = project.run(STUDY, only=["again"])
+    text = " ".join(methods(Facts(run)))
+    assert "a decision tree" in text and "ridge" not in text and "stack" not in text
+    page = specc.report(run.run_id, project=project.folder)
+    assert run.run_id in page.name and "This run is partial" in page.read_text(encoding="utf-8")
+
+
+def test_the_checklist_claims_only_the_checks_that_were_made(project):
+    first = statuses(project.run("split: {test: 0.25, folds: 2}\nmodels: {ridge: {}}"))
+    assert {question for question, status in first.items() if status == "checked"} == {
+        "Does the code follow the spec?",
+        "Are training and test rows apart?",
+        "Were the test rows used once?",
+    }
+    assert first["Is there a baseline to beat?"] == "warned"
+
+    leaky = smooth_table().with_columns(copy=pl.col("y") * 2)
+    run = project.run("split: {test: 0.25, folds: 2}\nmodels: {ridge: {}, baseline: {}}", leaky)
+    second = statuses(run)
+    assert second["Is there a baseline to beat?"] == "filled"
+    assert (
+        second["Does a feature give the target away?"] == second["Were the test rows used once?"] == "warned"
+    )
+    assert "under 2 specs" in answer(Facts(run)).sentences[-1]
+    assert "complian" not in str(checklist(Facts(run))).lower()
