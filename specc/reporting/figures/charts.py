@@ -14,7 +14,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 from specc.reporting.figures.style import BLUE, COLUMN, PAGE, fitted, legend, mark, single
 
 MOST_ROWS = 30
-MOST_NUMBERED_CELLS = 150
+MOST_NUMBERED_CELLS = 420
 
 
 def number(value: float) -> str:
@@ -43,7 +43,8 @@ def bars(labels: Sequence[str], values: pl.Series, name: str, spread: pl.Series 
         range(len(labels)), values.fill_null(0), 0.65, xerr=whiskers, color=BLUE, error_kw={"linewidth": 0.8}
     )
     if whiskers is None:
-        axes.bar_label(drawn, ["undefined" if v is None else number(v) for v in values], padding=2)
+        texts = ["undefined" if value is None else number(value) for value in values]
+        axes.bar_label(drawn, texts, padding=2, bbox={"color": "white", "pad": 0})
         axes.margins(x=0.25)
     axes.axvline(0, color="black", linewidth=0.6)
     return figure

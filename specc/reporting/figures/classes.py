@@ -18,6 +18,7 @@ from specc.reporting.figures.source import (
 )
 from specc.reporting.figures.style import (
     COLOURS,
+    INCH,
     PAGE,
     legend,
     line,
@@ -25,23 +26,28 @@ from specc.reporting.figures.style import (
 )
 
 MOST_CLASSES = 20
-UNPREDICTED = "(unpredicted)"
+MOST_THRESHOLDS = 1000
+UNPREDICTED = "(none)"
 
 
 def confusion(source: Source) -> Iterator[Exhibit]:
     if not (classes := source.run.about["classes"]):
         return
-    models, cut = source.leading(6 if len(classes) <= 6 else 1)
     sql, frame = source.query(
         "SELECT model, actual_class, predicted_class, count(*) AS rows FROM predictions",
-        f"WHERE {source.this} AND part = 'test' AND {one_of('model', models)}",
+        f"WHERE {source.this} AND part = 'test'",
         "GROUP BY ALL ORDER BY ALL",
     )
     if not frame.height:
         return
+    models, cut = source.varied(6) if len(classes) <= 6 else source.leading(1)
+    silent = distinct(frame.filter(pl.col("predicted_class").is_null()), "model")
+    if silent and len(models) > 1 and not set(silent) & set(models):
+        models[-1:] = source.leading(1, silent)[0]
+        cut += " The last is the best of those that leave rows unpredicted."
+    frame = frame.filter(pl.col("model").is_in(models))
     counts = {tuple(cell): rows for *cell, rows in frame.iter_rows()}
     shown = _commonest(classes, frame, MOST_CLASSES)
-    across = [*shown, None] if frame["predicted_class"].has_nulls() else shown
     alone = len(models) == 1
 
     def draw() -> Figure:
@@ -49,9 +55,10 @@ def confusion(source: Source) -> Iterator[Exhibit]:
             models, source.target("Predicted"), source.target("Actual"), 60 if alone else 48
         )
         if large := len(classes) > 6:
-            figure.set_size_inches(PAGE / 25.4, (50 + 5.5 * len(shown)) / 25.4)
-        labels = [UNPREDICTED if label is None else label for label in across]
+            figure.set_size_inches(PAGE / INCH, (50 + 5.5 * len(shown)) / INCH)
         for axes, model in zip(all_axes, models, strict=True):
+            across = [*shown, None] if model in silent else shown
+            labels = [UNPREDICTED if label is None else label for label in across]
             cells = np.array([[counts.get((model, a, p), 0) for p in across] for a in shown])
             totals = [[where(frame, model=model, actual_class=a)["rows"].sum() or 1] for a in shown]
             room = 90 if large else 42 if len(models) in (1, 2, 4) else 27
@@ -62,7 +69,7 @@ def confusion(source: Source) -> Iterator[Exhibit]:
     caption = (
         "Test rows of all splits. A cell's shade is its share of the actual class; the diagonal is right."
     )
-    caption += " The last column holds rows that got no class." if None in across else ""
+    caption += f" {UNPREDICTED} holds the unpredicted rows." if set(silent) & set(models) else ""
     caption += cut + first_of(MOST_CLASSES, len(classes), "classes, by size")
     yield Exhibit("confusion", "fit", "Confusion matrices", caption, sql, draw)
 
@@ -70,14 +77,17 @@ def confusion(source: Source) -> Iterator[Exhibit]:
 def roc(source: Source) -> Iterator[Exhibit]:
     if not (classes := source.run.about["classes"]):
         return
-    models, cut = source.leading(3)
+    models, cut = source.varied(3)
     sql, frame = source.query(
-        "SELECT model, class, round(score, 4) AS threshold,",
-        "  count(*) FILTER (class = actual_class) AS rows, count(*) FILTER (class <> actual_class) AS "
-        "other_rows",
-        "FROM class_scores JOIN predictions USING (run_id, model, split, part, row_id)",
-        f"WHERE {source.this} AND part = 'test' AND isfinite(score) AND {one_of('model', models)}",
-        "GROUP BY ALL ORDER BY model, class, threshold DESC",
+        "SELECT model, class, min(score) AS threshold, count(*) FILTER (class = actual_class) AS rows,",
+        "  count(*) FILTER (class <> actual_class) AS other_rows",
+        "FROM (",
+        f"  SELECT *, floor({MOST_THRESHOLDS} * percent_rank() OVER by_score) AS step",
+        "  FROM class_scores JOIN predictions USING (run_id, model, split, part, row_id)",
+        f"  WHERE {source.this} AND part = 'test' AND isfinite(score)",
+        f"  AND {one_of('model', models)}",
+        "  WINDOW by_score AS (PARTITION BY model, class ORDER BY score)",
+        ") GROUP BY model, class, step ORDER BY model, class, threshold DESC",
     )
     if not frame.height:
         return

@@ -6,6 +6,7 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from specc.reporting.exhibit import Exhibit
+from specc.reporting.facts import Facts
 from specc.reporting.figures.source import (
     Source,
     one_of,
@@ -94,4 +95,6 @@ def error_against_x(source: Source) -> Iterator[Exhibit]:
 
 
 def _axis(source: Source, name: str) -> str:
-    return source.named(source.run.about.get("curve", {}).get(name, name))
+    """The expression that the spec gives for x or y."""
+    spec = Facts(source.run).spec
+    return source.named(getattr(spec.curve, name)) if spec and spec.curve else name

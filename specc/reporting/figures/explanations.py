@@ -24,6 +24,7 @@ from specc.reporting.figures.style import (
     COLOURS,
     GREY,
     GUIDE,
+    INCH,
     cloud,
     fitted,
     legend,
@@ -70,7 +71,7 @@ def effects(source: Source) -> Iterator[Exhibit]:
     if not frame.height:
         return
     # A line for each model or, where there are classes, for each class of one model.
-    by_class = bool(source.run.about["classes"])
+    by_class = source.run.task == "classification"
     models, cut = source.leading(1 if by_class else 3, frame["model"])
     frame = frame.filter(pl.col("model").is_in(models))
     frame = frame.with_columns(series=pl.col("statistic").str.strip_prefix("score:") if by_class else "model")
@@ -86,6 +87,8 @@ def effects(source: Source) -> Iterator[Exhibit]:
         for axes, feature in zip(all_axes, shown, strict=True):
             axes.set_xlabel(fitted(source.named(feature)))
             entries |= _effect(axes, where(frame, feature=feature), series[: len(COLOURS)])
+        if any(label.get_rotation() for axes in all_axes for label in axes.get_xticklabels()):
+            figure.set_figheight(figure.get_figheight() + 25 / INCH)
         legend(figure, [(artist, label) for label, artist in entries.items()])
         return figure
 
@@ -106,7 +109,7 @@ def _effect(axes: Axes, rows: pl.DataFrame, series: list[str]) -> dict[str, Arti
         shown = levels[:MOST_CATEGORIES]
         rows = rows.with_columns(x=pl.col("level").replace_strict(shown, range(len(shown)), default=None))
         turn: dict[str, Any] = {"rotation": 90} if len(shown) * max(map(len, shown)) > 26 else {}
-        axes.set_xticks(range(len(shown)), [fitted(level, 14) for level in shown], **turn)
+        axes.set_xticks(range(len(shown)), [fitted(level, 14).replace("\n", " ") for level in shown], **turn)
         axes.set_xlim(-0.5, len(shown) - 0.5)
         axes.set_title(f"First {len(shown)} of {len(levels)} values" if levels != shown else "")
     lines: dict[str, Artist] = {}
@@ -186,9 +189,9 @@ def _swarm(frame: pl.DataFrame, features: list[str], name: str) -> Figure:
         shade=((numbers.rank() - 0.5) / numbers.count()).over("feature"),
     )
     axes.axvline(0, **GUIDE)
-    look = cloud(frame.height) | {"alpha": 0.9}
+    look: dict[str, Any] = cloud(frame.height) | {"alpha": 0.9}
     plain, shaded = frame.filter(pl.col("shade").is_null()), frame.drop_nulls("shade")
-    axes.scatter(plain["value"], plain["y"], color=GREY, marker="x", **look | {"linewidths": 0.4})
+    axes.scatter(plain["value"], plain["y"], color=GREY, marker="x", **look).set_linewidth(0.4)
     if shaded.height:
         drawn = axes.scatter(
             shaded["value"], shaded["y"], c=shaded["shade"], cmap="viridis", vmin=0, vmax=1, **look

@@ -31,7 +31,7 @@ SAMPLED = f" Shown: a fixed sample of {MOST_POINTS:,} rows."
 
 
 def predicted_against_actual(source: Source) -> Iterator[Exhibit]:
-    models, cut = source.leading(6 if len(source.models) >= 6 else 4)
+    models, cut = source.varied(6 if len(source.kinds) >= 6 else 4)
     sql, frame, sampled = _test_rows(source, models)
     if not frame.height:
         return

@@ -60,9 +60,8 @@ def tuning(source: Source) -> Iterator[Exhibit]:
     sql, frame = source.query(
         f"WITH scores AS (SELECT model, test, rank FROM leaderboard WHERE {source.scored})",
         "SELECT tuned.model, plain.test AS untuned, tuned.test AS tuned",
-        "FROM scores AS tuned JOIN scores AS plain",
-        r"ON plain.model IN (tuned.model || '[untuned]', regexp_replace(tuned.model, '\]$', ',untuned]'))",
-        "WHERE plain.model <> tuned.model AND plain.test IS NOT NULL AND tuned.test IS NOT NULL",
+        "FROM scores AS tuned JOIN scores AS plain ON plain.model = tuned.model || '[untuned]'",
+        "WHERE plain.test IS NOT NULL AND tuned.test IS NOT NULL",
         "ORDER BY tuned.rank, tuned.model",
     )
     if frame.height:
@@ -94,7 +93,7 @@ def optimism(source: Source) -> Iterator[Exhibit]:
 
 
 def slices(source: Source) -> Iterator[Exhibit]:
-    models, cut = source.leading(4)
+    models, cut = source.varied(4)
     sql, frame = source.query(
         "SELECT slice, bin, model, value, n FROM slice_metrics",
         f"WHERE {source.scored} AND {one_of('model', models)}",

@@ -1,6 +1,7 @@
 """What each search tried, and how it scored."""
 
 import json
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -61,16 +62,14 @@ def searches(source: Source) -> Iterator[Exhibit]:
         caption = (
             f"{SCOPE} Each cell holds the best candidate with those two values; darker is better, and a "
             "blank has no "
-            f"score. A setting with over {MOST_LEVELS} numbers is binned.{cut}"
+            f"score. A setting with many numbers is binned.{cut}"
         )
         draw = partial(_map, source, *grids[model])
         yield Exhibit(file_name("search", at, model), "tuning", f"Search of {model}", caption, sql, draw)
 
 
 def _stages(source: Source, frame: pl.DataFrame, models: list[str]) -> Figure:
-    figure, all_axes = panels(
-        models, "Stage, and its candidates from best to worst", source.metric("Validation"), 40
-    )
+    figure, all_axes = panels(models, "Candidates, best first", source.metric("Validation"), 40)
     for axes, model in zip(all_axes, models, strict=True):
         share = (pl.int_range(pl.len()) + 0.5) / pl.len()
         rows = where(frame, model=model).with_columns(x=pl.col("stage") + 0.6 + 0.8 * share.over("stage"))
@@ -85,7 +84,8 @@ def _stages(source: Source, frame: pl.DataFrame, models: list[str]) -> Figure:
             markeredgecolor="black",
             markeredgewidth=0.4,
         )
-        axes.set_xticks([stage + 1 for stage in distinct(rows, "stage")])
+        stages = [stage + 1 for stage in distinct(rows, "stage")]
+        axes.set_xticks(stages, [f"Stage {stage}" if len(stages) <= 4 else str(stage) for stage in stages])
         axes.margins(0.08)
         log_if_wide(axes, rows["score"].to_numpy())
     return figure
@@ -125,8 +125,9 @@ def _settings(params: str) -> dict[str, Any]:
 
 
 def _levels(name: str, values: list[Any]) -> Levels:
-    if all(isinstance(value, int | float) for value in values) and len(set(values)) > MOST_LEVELS:
-        bins = np.array_split(sorted(set(values)), 5)
+    count = len(set(values)) if all(isinstance(value, int | float) for value in values) else 0
+    if count > MOST_LEVELS or count == len(values) > 5:
+        bins = np.array_split(sorted(set(values)), min(5, math.isqrt(count)))
         places = np.searchsorted([part[-1] for part in bins], values).tolist()
         return name, [f"{number(part[0])} to\N{NO-BREAK SPACE}{number(part[-1])}" for part in bins], places
     labels = list(dict.fromkeys(map(_label, sorted(values, key=_order))))

@@ -17,7 +17,7 @@ IN_PERCENT = ("mape", "stiffness_error", "peak_error", "ultimate_error")
 METRIC_NAMES = {"r2": "R²"} | {
     name: name.upper() for name in ("rmse", "mae", "mse", "mape", "auc", "mcc", "f1")
 }
-SEED = r"^(.*)[\[,]seed=\d+\]$"
+SEED = r"^(.*)\[seed=\d+\]$"
 MOST_POINTS = 20_000
 
 
@@ -44,20 +44,32 @@ class Source:
         return sql, frame.with_columns(pl.when(floats.is_finite()).then(floats))
 
     @cached_property
-    def models(self) -> list[str]:
-        """Best first by validation, without seeds, untuned twins or a `selected` that repeats one model."""
+    def kinds(self) -> dict[str, str]:
+        """By model, best first, without seeds, untuned twins or a `selected` that repeats one model."""
         _, frame = self.query(
-            f"SELECT model FROM leaderboard JOIN models USING (run_id, model) WHERE {self.scored}",
-            f"AND (rank IS NOT NULL OR NOT regexp_matches(model, '{SEED}|untuned\\]$')) GROUP BY model, rank",
-            "HAVING any_value(kind) <> 'selected' OR count(DISTINCT details) > 1 ORDER BY rank, model",
+            "SELECT model, min(kind) FROM leaderboard JOIN models USING (run_id, model)",
+            f"WHERE {self.scored} AND NOT ends_with(model, '[untuned]')",
+            f"AND (rank IS NOT NULL OR NOT regexp_matches(model, '{SEED}')) GROUP BY model, rank",
+            "HAVING min(kind) <> 'selected' OR count(DISTINCT details) > 1 ORDER BY rank, model",
         )
-        return frame["model"].to_list()
+        return dict(frame.iter_rows())
+
+    def varied(self, most: int) -> tuple[list[str], str]:
+        """As `leading`, but a yardstick and the best of each kind come before a second of one kind."""
+        models, kinds = list(self.kinds), list(self.kinds.values())
+        firsts = [model for at, model in enumerate(models) if kinds.index(kinds[at]) == at]
+        yardsticks = [model for model in firsts if self.kinds[model] in ("baseline", "formula")]
+        kept = list(dict.fromkeys([*models[:1], *yardsticks[:1], *firsts, *models]))[:most]
+        cut = f" Shown: {most} of {len(models)} models, chosen by validation score and to differ in kind."
+        return [model for model in models if model in kept], cut if len(models) > most else ""
 
     def leading(self, most: int, among: Sequence[str] | pl.Series | None = None) -> tuple[list[str], str]:
         """The best few models, and a sentence that says so if there are more."""
-        place = {model: at for at, model in enumerate(self.models)}
+        place = {model: at for at, model in enumerate(self.kinds)}
         names = (
-            self.models if among is None else sorted(set(among), key=lambda m: (place.get(m, len(place)), m))
+            list(self.kinds)
+            if among is None
+            else sorted(set(among), key=lambda m: (place.get(m, len(place)), m))
         )
         return names[:most], first_of(most, len(names), "models, in order of validation score")
 
@@ -70,12 +82,14 @@ class Source:
 
     def metric(self, prefix: str = "") -> str:
         name = self.run.metric
+        label = f"{prefix} {METRIC_NAMES.get(name, name.replace('_', ' '))}".strip()
+        label = label[0].upper() + label[1:]
         unit = self.run.about.get("units", {}).get(self.run.about["target"])
-        unit = "%" if name in IN_PERCENT else unit and f"({unit})²" if name == "mse" else unit
-        shown = unit and name in (*IN_PERCENT, *IN_TARGET_UNITS, "mse")
-        return f"{prefix} {METRIC_NAMES.get(name, name.replace('_', ' '))}".strip() + (
-            f" ({unit})" if shown else ""
-        )
+        if name in IN_PERCENT:
+            return f"{label} (%)"
+        if unit and name == "mse":
+            return f"{label} ({unit})²"
+        return f"{label} ({unit})" if unit and name in IN_TARGET_UNITS else label
 
     @property
     def lower_is_better(self) -> bool:
@@ -102,7 +116,7 @@ def file_name(family: str, at: int, subject: str) -> str:
 
 
 def where(frame: pl.DataFrame, **values: object) -> pl.DataFrame:
-    return frame.filter(pl.col(column) == value for column, value in values.items())
+    return frame.filter(*(pl.col(column) == value for column, value in values.items()))
 
 
 def distinct(frame: pl.DataFrame, column: str) -> list:

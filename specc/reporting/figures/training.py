@@ -44,10 +44,7 @@ def seeds(source: Source) -> Iterator[Exhibit]:
 
     def draw() -> Figure:
         groups = [where(frame, restarts=name) for name in names]
-        titles = [
-            f"{name}{']' * ('[' in name)}: {rows.height} seeds"
-            for name, rows in zip(names, groups, strict=True)
-        ]
+        titles = [f"{name}: {rows.height} seeds" for name, rows in zip(names, groups, strict=True)]
         figure, all_axes = panels(titles, y=source.metric(), same_y=True)
         for axes, rows in zip(all_axes, groups, strict=True):
             values = [rows[part].drop_nulls().to_numpy() for part in parts]
