@@ -203,3 +203,9 @@ def test_curves_run_from_the_best_predicted_to_the_worst(project):
     assert [drawn[0], drawn[-1]] == pytest.approx([by_row.min(), by_row.max()])
     by_x = points.group_by("x").agg(pl.col("square").mean().sqrt()).sort("x")["square"]
     assert figures["error-against-x"].draw().axes[0].lines[0].get_ydata() == pytest.approx(by_x.to_numpy())
+
+
+def test_a_searched_network_shows_its_winners_loss(project):
+    run = project.run("split: {test: 0.2, folds: 2}\nmodels: {mlp: {search: {grid: {epochs: [2, 30]}}}}")
+    (loss,) = (exhibit for exhibit in exhibits(run) if exhibit.name.startswith("loss"))
+    assert project.sql(loss.sql).height == 30 * 2 * 2

@@ -108,13 +108,15 @@ def learning_curves(source: Source) -> Iterator[Exhibit]:
 def losses(source: Source) -> Iterator[Exhibit]:
     sql, frame = source.query(
         "SELECT model, metric, part, epoch, value FROM history",
-        f"WHERE {source.this} AND split = 0 AND trial IS NULL AND isfinite(value)",
+        f"WHERE {source.this} AND split = 0 AND isfinite(value)",
+        "AND (trial IS NULL OR (model, stage, trial) IN",
+        f"(SELECT (model, stage, trial) FROM trials WHERE {source.this} AND split = 0 AND chosen))",
         f"AND NOT regexp_matches(model, '{SEED}')",
         "ORDER BY model, metric <> 'loss', metric, part, epoch",
     )
     models, cut = source.leading(3, frame["model"])
     for at, model in enumerate(models):
-        caption = f"Each quantity that training recorded, in the first split.{cut}"
+        caption = f"What training recorded in the first split; after a search, for its winner.{cut}"
         own = sql.replace("\nORDER BY", f" AND model = {sql_text(model)}\nORDER BY")
         draw = partial(_epochs, where(frame, model=model))
         yield Exhibit(file_name("loss", at, model), "tuning", f"Loss by epoch of {model}", caption, own, draw)
