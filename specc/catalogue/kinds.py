@@ -190,6 +190,14 @@ KINDS = {
             space={"hidden": [[2], [3], [5], [8], [12], [4, 4], [8, 4]]},
         ),
         Kind(
+            "auto",
+            "A fixed portfolio of models, chosen by the table's size, under one non-negative blend.",
+            "specc.estimators.Auto",
+            "specc.estimators.Auto",
+            keys=frozenset({"effort", "features"}),
+            tasks=("regression", "classification"),
+        ),
+        Kind(
             "vaegan",
             "A conditional VAEGAN that generates whole curves.",
             "specc.estimators.Vaegan",

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from specc.catalogue.kinds import KINDS, kind_named
+from specc.catalogue.portfolio import portfolio
 from specc.catalogue.tasks import Task
 from specc.compiler.entries import Placed, combiners_of, models_of
 from specc.errors import suggestion
@@ -45,9 +47,14 @@ def classes_of(spec: Spec, task: Task, folder_of: Callable[[KeyPath], Path]) -> 
             found.problems.append(Problem(model.path("kind"), f"`{kind.name}` does not serve {task}."))
         elif "params" in kind.keys:
             models.append(model)
+        elif kind.name == "auto":
+            entries = (Model(kind=member.entry["kind"]) for member in portfolio(model.entry.effort, task))
+            models += [replace(model, variant=replace(model.variant, entry=entry)) for entry in entries]
         if model.entry.basis and (peak := model.entry.basis.peak):
             models.append(replace(model, variant=replace(model.variant, entry=Model(kind=peak))))
-    for model in (model for model in models if model.entry.kind not in KINDS):
+    for model in (
+        model for model in models if "." in model.entry.kind and not model.entry.kind.startswith("specc.")
+    ):
         base = folder_of(model.path("kind"))
         for file in local_files(base, model.entry.kind):
             name = file.relative_to(base).as_posix()
@@ -73,9 +80,9 @@ def classes_of(spec: Spec, task: Task, folder_of: Callable[[KeyPath], Path]) -> 
                 found.parameters[model.entry.kind] = names = _parameters(estimator)
                 weighable = task == "classification" and has_fit_parameter(estimator, "sample_weight")
                 known = [*names, "class_weight"] if weighable else names
-                found.problems += list(_name_problems(model, known)) or _value_problems(
-                    model, estimator, names, task
-                )
+                found.problems += list(
+                    _name_problems(model, known, _takes_any_name(model, estimator))
+                ) or _value_problems(model, estimator, names, task)
     found.problems += _restart_problems(spec, found.parameters)
     return found
 
@@ -105,7 +112,8 @@ def _class(model: Placed[Model], task: Task) -> Any:
         return Problem(
             model.path("kind"),
             f"`{kind.name}` needs {kind.extra}, which is not installed. "
-            f'In specc\'s folder, run `pip install ".[{kind.extra}]"`.',
+            f'In specc\'s folder, run `pip install ".[{kind.extra}]"`.'
+            + (" With `effort: fast`, `auto` does without it." if model.listed.kind == "auto" else ""),
         )
     module_name, _, name = str(kind.path(task)).rpartition(".")
     try:
@@ -137,7 +145,14 @@ def _parameters(estimator: Any) -> list[str]:
     return names
 
 
-def _name_problems(model: Placed[Model], known: list[str]) -> Iterator[Problem]:
+def _takes_any_name(model: Placed[Model], estimator: Any) -> bool:
+    """Some libraries, such as LightGBM, take most of their parameters as `**kwargs`. Near misses are still
+    refused.
+    """
+    return model.entry.kind not in KINDS and inspect.getfullargspec(estimator.__init__).varkw is not None
+
+
+def _name_problems(model: Placed[Model], known: list[str], open_ended: bool) -> Iterator[Problem]:
     places = [(model.path("params", name), name) for name in model.entry.params]
     for at, stage in enumerate(model.entry.search if isinstance(model.entry.search, list) else ()):
         for way in ("grid", "random"):
@@ -147,7 +162,7 @@ def _name_problems(model: Placed[Model], known: list[str]) -> Iterator[Problem]:
             yield Problem(
                 path, f"`{name}` has no effect: each fit has one thread, and `--workers` run side by side."
             )
-        elif name not in known:
+        elif name not in known and not (open_ended and not get_close_matches(name, known, cutoff=0.85)):
             yield Problem(path, f"`{model.entry.kind}` has no parameter `{name}`. {suggestion(name, known)}")
 
 

@@ -74,7 +74,7 @@ def model_inputs(study: Inputs, model: Model, seed: int) -> Inputs:
         if "features" in own:
             given["normalize_columns"] = {}
         given |= {f"normalize_{key}": getattr(model.normalizations, key) for key in own}
-    if "normalizations" not in kind_named(model.kind).keys:
+    if "features" not in kind_named(model.kind).keys:
         given |= {
             "select": {},
             "normalize_features": ["none"],

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from specc.catalogue.metrics import DEFAULT_METRICS
 from specc.compiler import models
 from specc.compiler.analyses import analysis_calls
+from specc.compiler.auto import auto_call
 from specc.compiler.classes import Classes
 from specc.compiler.entries import Placed, combiners_of, models_of
 from specc.compiler.inputs import Inputs, model_inputs
@@ -136,6 +137,11 @@ class Modules:
                 made[placed.name] = models.combined(placed.entry, of, self.inputs, imports)
                 continue
             parameters = self.classes.parameters
+            if placed.entry.kind == "auto":
+                made[placed.name] = auto_call(
+                    placed.entry, self.aim, self.inputs, parameters, self.spec.seed, imports
+                )
+                continue
             base = models.untuned(
                 placed.entry, self.aim.task, self.inputs, parameters, self.spec.seed, imports
             )

@@ -24,6 +24,7 @@ MOST_CLASSES = 200
 class Aim:
     task: Task
     classes: list[str]
+    rows: int
 
 
 def stated_task(spec: Spec) -> Task | None:
@@ -34,17 +35,19 @@ def stated_task(spec: Spec) -> Task | None:
 
 def aim_of(spec: Spec, frame: pl.DataFrame) -> Aim:
     if stated_task(spec) == "curve":
-        return Aim("curve", [])
+        return Aim("curve", [], frame.height)
     column = values_of(frame, spec.target.column)
     task = stated_task(spec) or (
         "classification" if column.dtype in (pl.String, pl.Boolean) else "regression"
     )
     if task != "classification":
-        return Aim(task, [])
+        return Aim(task, [], frame.height)
     found = column.unique().cast(pl.String).sort()
     numbers = found.cast(pl.Float64, strict=False)
     return Aim(
-        task, spec.target.classes or (found if numbers.has_nulls() else found[numbers.arg_sort()]).to_list()
+        task,
+        spec.target.classes or (found if numbers.has_nulls() else found[numbers.arg_sort()]).to_list(),
+        frame.height,
     )
 
 
@@ -96,6 +99,7 @@ def task_problems(spec: Spec, task: Task) -> Iterator[Problem]:
         if model.entry.basis and task != "curve":
             yield Problem(model.path("basis"), "`basis` has no effect unless the target is a curve.")
     combiners = {combiner.name for combiner in combiners_of(spec)}
+    combiners |= {model.name for model in models_of(spec) if model.entry.kind == "auto"}
     for combiner in combiners_of(spec):
         entry = combiner.entry
         if task not in COMBINERS[entry.kind].tasks:

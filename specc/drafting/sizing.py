@@ -1,6 +1,7 @@
 """The split and the models that suit a table's size."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 from specc.drafting.roles import Roles
 from specc.errors import UserError
@@ -39,16 +40,15 @@ def folding(roles: Roles) -> Folding:
     return Folding(folds, folds - 1 if few else folds)
 
 
-def first_models(rows: int, classes: bool) -> dict[str, str]:
-    """Kinds that are quick at this size, each with a remark for the reader."""
-    models = {
-        "baseline": f"always the {'commonest class' if classes else 'mean'}: the score to beat",
-        "ridge": "a linear model",
-    }
-    if classes:
-        models = {"baseline": models["baseline"], "linear": "logistic regression"}
-    if rows < HUGE_ROWS:
-        models["extra_trees"] = "a forest, which does well untuned"
-    if rows >= 100:
-        models["xgboost"] = "boosted trees; write {search: default} to tune them"
-    return models
+def first_models(rows: int, classes: bool) -> list[tuple[str, str, str]]:
+    """Each model's kind and entry, and a remark for the reader."""
+    quick = rows >= HUGE_ROWS or find_spec("torch") is None
+    return [
+        ("baseline", "{}", f"always the {'commonest class' if classes else 'mean'}: the score to beat"),
+        ("linear", "{}", "logistic regression") if classes else ("ridge", "{}", "a linear model"),
+        (
+            "auto",
+            f"{{effort: {'fast' if quick else 'normal'}}}",
+            "a blend of strong models: fast, normal or high",
+        ),
+    ]

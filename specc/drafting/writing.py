@@ -114,8 +114,8 @@ def _split(roles: Roles) -> Iterator[str]:
 
 def _models(roles: Roles) -> Iterator[str]:
     yield "models:"
-    for kind, remark in first_models(roles.frame.height, roles.classes).items():
-        yield f"  {kind}: {{}}  # {remark}"
+    for kind, entry, remark in first_models(roles.frame.height, roles.classes):
+        yield f"  {kind}: {entry}  # {remark}"
     metrics = "balanced_accuracy, accuracy, f1" if roles.classes else "rmse, mae, r2"
     yield f"\nmetrics: [{metrics}]  # the first decides every choice"
 

@@ -8,6 +8,8 @@ from typing import Any
 from specc.lazy import exported
 
 _HOMES = {
+    "Auto": "specc.estimators.auto",
+    "QuickProcess": "specc.estimators.quick_process",
     "Average": "specc.estimators.average",
     "Components": "specc.estimators.basis",
     "Peak": "specc.estimators.basis",

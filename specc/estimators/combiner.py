@@ -5,22 +5,33 @@ from typing import Any
 
 from specc.estimators.training import Composite, FitError, Trained, columns_read, train
 from specc.fitting.rows import Rows
+from specc.fitting.threads import side_by_side
 
 
 class Combiner(Composite):
     members: Mapping[str, Any]
 
     def train_members(self, rows: Rows) -> dict[str, Trained]:
-        trained = {}
-        for name, member in self.members.items():
+        def attempt(member: Any) -> Trained | FitError:
             try:
-                trained[name] = train(member, rows, self.validation)
+                return train(member, rows, self.validation)
             except FitError as error:
-                raise FitError(f"in its member `{name}`, {error}") from error
-            if not trained[name].held_out:
+                return error
+
+        trained = {}
+        for name, result in zip(self.members, side_by_side(attempt, self.members.values()), strict=True):
+            if isinstance(result, FitError):
+                self.without(name, result)
+            elif not result.held_out:
                 raise FitError(f"its member `{name}` is not validated")
+            else:
+                trained[name] = result
         self.members_ = {name: member.model for name, member in trained.items()}
         return trained
+
+    def without(self, name: str, error: FitError) -> None:
+        """Called for a member that failed."""
+        raise FitError(f"in its member `{name}`, {error}") from error
 
     def settle(self, trained: Mapping[str, Trained]) -> "Combiner":
         """An unfitted twin whose members have their winning settings."""

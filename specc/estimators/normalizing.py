@@ -59,6 +59,45 @@ class _YeoJohnson(PowerTransformer):
         return np.where(np.isfinite(values), values, np.where(X > 0, self.high_, self.low_))
 
 
+class _LogIfSkewed:
+    """New values far outside the training range are clipped, so that neither direction can fail."""
+
+    def fit(self, X: np.ndarray) -> Self:
+        centred = X - X.mean(axis=0)
+        skewed = (centred**3).mean(axis=0) > 0.5 * (centred**2).mean(axis=0) ** 1.5
+        self._at = np.flatnonzero(skewed & (X > 0).all(axis=0))
+        self._ends = X[:, self._at].min(axis=0) / 10, X[:, self._at].max(axis=0) * 10
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        X = X.copy()
+        X[:, self._at] = np.log(X[:, self._at].clip(*self._ends))
+        return X
+
+    def inverse_transform(self, X: np.ndarray) -> np.ndarray:
+        X = X.copy()
+        X[:, self._at] = np.exp(X[:, self._at].clip(*np.log(self._ends)))
+        return X
+
+
+class _RobustClipped:
+    """After RealMLP (Holzmueller et al. 2024). Where the quartiles meet, half the range is the scale."""
+
+    def fit(self, X: np.ndarray) -> Self:
+        low, self._centre, high = np.percentile(X, [25, 50, 75], axis=0)
+        scale = np.where(high > low, high - low, np.ptp(X, axis=0) / 2)
+        self._scale = np.where(scale > 0, scale, 1.0)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        scaled = (X - self._centre) / self._scale
+        return scaled / np.sqrt(1 + (scaled / 3) ** 2)
+
+    def inverse_transform(self, X: np.ndarray) -> np.ndarray:
+        bent = X.clip(-2.999, 2.999)
+        return bent / np.sqrt(1 - (bent / 3) ** 2) * self._scale + self._centre
+
+
 def _log(values: np.ndarray) -> np.ndarray:
     if (values <= 0).any():
         raise ValueError(f"the normalization `log` needs values above 0, and got {values.min():g}")
@@ -79,6 +118,10 @@ def _step(name: str, rows: int) -> Any:
             )
         case "log":
             return FunctionTransformer(_log, np.exp, check_inverse=False)
+        case "log_if_skewed":
+            return _LogIfSkewed()
+        case "robust_clipped":
+            return _RobustClipped()
         case "yeo_johnson":
             return _YeoJohnson()
     raise ValueError(f"`{name}` is no normalization. {suggestion(name, NORMALIZATIONS)}")

@@ -5,7 +5,15 @@ from typing import Any
 
 from specc.estimators.average import mean_of
 from specc.estimators.combiner import Combiner
-from specc.estimators.training import FitError, Trained, folds_of, outputs_of, train_singles, with_params
+from specc.estimators.training import (
+    Composite,
+    FitError,
+    Trained,
+    folds_of,
+    outputs_of,
+    train_singles,
+    with_params,
+)
 from specc.fitting.doubt import adopted, apart
 from specc.fitting.rows import Rows
 from specc.scoring.contest import Contest
@@ -27,21 +35,25 @@ class Restarts(Combiner):
     def learn(self, rows: Rows) -> Trained:
         if len(self.members) != 1 or self.keep not in ("best", "mean"):
             raise ValueError("Restarts takes one member, and keeps the `best` or the `mean`.")
-        trained = self.train_members(rows)
-        (member,) = trained.values()
+        ((name, settled),) = self.members.items()
+        seconds = 0.0
+        # A model with nothing to tune is fitted from the seeds alone.
+        if tuned := isinstance(settled, Composite):
+            member = self.train_members(rows)[name]
+            settled, seconds = member.settled, member.seconds
         seeds = [(self.validation.seed + step) % 2**32 for step in range(self.count)]
         try:
-            estimators = [with_params(member.settled, {"random_state": seed}) for seed in seeds]
-            tuned = member.settled not in self.members.values()
+            estimators = [with_params(settled, {"random_state": seed}) for seed in seeds]
             each = adopted(apart(lambda: train_singles(estimators, rows, self.validation), derived=tuned))
         except FitError as error:
             raise FitError(f"for one of its seeds, {error}") from error
         parts = {f"[seed={seed}]": one for seed, one in zip(seeds, each, strict=True)}
-        seconds = member.seconds + sum(one.seconds for one in each)
+        seconds += sum(one.seconds for one in each)
         if self.keep == "mean":
             self.seeds_, self.kept_ = seeds, [one.model for one in each]
             outputs = [mean_of(fold) for fold in zip(*(one.held_out for one in each), strict=True)]
-            return Trained(self, outputs, self.settle(trained), outputs, seconds, parts=parts)
+            twin = Restarts({name: settled}, self.validation, count=self.count, keep=self.keep)
+            return Trained(self, outputs, twin, outputs, seconds, parts=parts)
         actual = [fold.held.y for fold in folds_of(rows, self.validation)]
         contest = Contest(self.validation, actual, [one.held_out for one in each])
         best = contest.ranking()[0]

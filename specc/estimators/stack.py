@@ -83,21 +83,25 @@ class Stack(Combiner):
         fitted = self.meta_.estimator_
         if not hasattr(fitted, "weights"):  # It had one class to learn from.
             return super().details()
-        width = len(self.members) * (len(self.columns_) if self.classifies else 1)
+        width = len(self.members_) * (len(self.columns_) if self.classifies else 1)
         weights, others = fitted.weights(width)
         return super().details() | {
-            "weights": dict(zip(self.members, weights, strict=True)),
+            "weights": dict(zip(self.members_, weights, strict=True)),
             "feature_weights": dict(zip(self.meta_.encoder_.names[width:], others, strict=False)),
             "intercept": getattr(fitted, "intercept_", None),
             "alpha": fitted.alpha_,
         }
 
+    def meta_model(self, columns: list[list[int]]) -> Any:
+        """For classes, `columns[i][c]` is where member i's score for class c lies among the inputs."""
+        seed = self.validation.seed
+        return MetaClassifier(self.meta, seed, columns) if self.classifies else MetaModel(self.meta, seed)
+
     def _meta_fit(self, lessons: Rows, held: Rows | None = None) -> Fit:
-        model: Any = MetaModel(self.meta, self.validation.seed)
-        if self.classifies:
-            present = np.searchsorted(self.columns_, np.unique(lessons.y))
-            columns = np.arange(len(self.members))[:, None] * len(self.columns_) + present
-            model = MetaClassifier(self.meta, self.validation.seed, columns.tolist())
+        present = np.searchsorted(self.columns_, np.unique(lessons.y)) if self.classifies else 0
+        model = self.meta_model(
+            (np.arange(len(self.members_))[:, None] * len(self.columns_) + present).tolist()
+        )
         plain = {"normalize_features": "none", "normalize_target": "none"}
         return Fit(Prepared(model, categorical=self.categorical, **plain), lessons, held)  # type: ignore[arg-type]
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from specc.catalogue.kinds import KINDS
+from specc.catalogue.portfolio import portfolio
 from specc.errors import UserError, suggestion
 from specc.notes import Note
 from specc.project.building import build, check, generated
@@ -135,6 +136,10 @@ def _visible(stored: StoredRun, project: Path, trained: bool) -> Run:
 def _libraries(studies: Sequence[LoadedSpec]) -> list[str]:
     """What workers will need, for them to import while this process compiles."""
     kinds = {model.kind for loaded in studies for model in loaded.spec.models.values()} & KINDS.keys()
+    for model in (
+        model for loaded in studies for model in loaded.spec.models.values() if model.kind == "auto"
+    ):
+        kinds |= {member.entry["kind"] for member in portfolio(model.effort, "regression")} & KINDS.keys()
     modules = {str(KINDS[kind].regressor or KINDS[kind].classifier).rpartition(".")[0] for kind in kinds}
     extras = {extra for kind in kinds if (extra := KINDS[kind].extra)}
     return ["specc.fitting.session", "specc.estimators.prepared", *sorted(modules | extras)]

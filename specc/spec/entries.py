@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from specc.catalogue.combiners import CLASS_SCORES, COMBINERS, META_MODELS, RULES
 from specc.catalogue.kinds import KINDS
+from specc.catalogue.portfolio import EFFORTS
 from specc.errors import suggestion
 from specc.spec.inputs import FEATURES_OR_LIST, NORMALIZATIONS_OR_STEPS, Features, Normalizations
 from specc.spec.problems import Problem
@@ -16,9 +17,11 @@ from specc.spec.section import Section, Text, Value, by_shape, named, none_as_nu
 if TYPE_CHECKING:
     MetaModel = str
     Rule = str
+    Effort = str
     ClassScores = str
 else:
     MetaModel = named("meta-model", META_MODELS)
+    Effort = named("effort", EFFORTS)
     Rule = named("rule", RULES)
     ClassScores = named("kind of score", CLASS_SCORES)
 
@@ -68,6 +71,9 @@ class Model(Section):
     )
     untuned: bool = Field(
         default=False, description="Also report the model without its search, as `name[untuned]`."
+    )
+    effort: Effort = Field(
+        default="normal", description="For `auto`: how many members it fits. `fast` needs no torch."
     )
     validated: bool = Field(
         default=True,

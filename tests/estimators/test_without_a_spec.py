@@ -26,7 +26,6 @@ from sklearn.preprocessing import (
 )
 from sklearn.svm import SVR
 
-from specc.catalogue.normalizations import NORMALIZATIONS
 from specc.estimators import Average, GaussianProcess, Grid, Prepared, RandomDraws, Search, Stack, Validation
 from specc.estimators.meta_model import RIDGE_PENALTIES, MetaModel
 from tests.projects import smooth_table
@@ -46,7 +45,7 @@ PLAIN = {
 }
 
 
-@pytest.mark.parametrize("name", NORMALIZATIONS)
+@pytest.mark.parametrize("name", PLAIN)
 def test_preparation_equals_a_scikit_learn_pipeline(name):
     gaps = TABLE["b"].clone().scatter([3, 70], None)
     frame = TABLE.with_columns(b=gaps, kind=TABLE["kind"].clone().scatter(75, "unseen")).drop("y")

@@ -23,6 +23,8 @@ ODD = {"a": "D[cm/g] a<b", "b": 'say "압축강도"', "c": "µ (Pa·s)", "kind":
 
 
 def entry(kind, column):
+    if kind.name == "auto":
+        return {"effort": "fast"}
     if kind.name == "formula":
         return {"formula": "p + q * " + column, "constants": {"p": 1.0, "q": 1.0}}
     if kind.name == "mlp":

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from specc.estimators.auto import Auto
 from specc.estimators.combiner import Combiner
 from specc.estimators.training import Trained
 from specc.fitting.rows import Rows
@@ -54,7 +55,7 @@ def is_among(models: Sequence[str] | None, name: str, estimator: Any) -> bool:
     """None stands for the ranked models that are no combiners."""
     if models is not None:
         return name in models
-    return not name.endswith(UNTUNED) and not isinstance(estimator, Combiner)
+    return not name.endswith(UNTUNED) and (isinstance(estimator, Auto) or not isinstance(estimator, Combiner))
 
 
 class Analysis:

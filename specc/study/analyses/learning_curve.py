@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from specc.errors import UserError
 from specc.estimators.training import Composite
 from specc.fitting.fit import Failure, Fit, Outcome
 from specc.fitting.rows import Rows
@@ -54,7 +53,8 @@ class LearningCurve(Analysis):
             return Findings()
         settled, study = subject.trained.settled, setup.study
         if isinstance(settled, Composite):
-            raise UserError(f"`{subject.name}` is a combiner, and a learning curve takes single models.")
+            message = f"`{subject.name}` is made of other models, and a learning curve takes single ones."
+            return Findings(notes=[Note("learning_curve", subject.name, message)])
         shares = tuple(np.linspace(0.1, 1, self.sizes) if isinstance(self.sizes, int) else self.sizes)
         steps = subject.rows.once(
             (_TABLE, shares), lambda: list(_steps(subject.rows, study.validation, shares))
