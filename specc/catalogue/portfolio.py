@@ -45,7 +45,7 @@ def _network(activation: str, hidden: list[int], epochs: int, **more: Any) -> di
         "hidden": hidden,
         "activation": activation,
         "epochs": epochs,
-        "learning_rate": 0.01,
+        "learning_rate": 0.005,
         "schedule": "cosine",
     }
     return {
@@ -94,21 +94,38 @@ PORTFOLIO = (
         most_rows=200_000,
     ),
     Member(
+        "smooth_trees",
+        {"kind": "extra_trees", "params": {"n_estimators": 150, "max_features": 1.0, "min_samples_leaf": 2}},
+        "normal",
+        "classification",
+        most_rows=5000,
+    ),
+    Member(
         "random_forest",
-        {"kind": "random_forest", "params": {"n_estimators": 300, "max_features": 0.4}},
-        "high",
+        {"kind": "random_forest", "params": {"n_estimators": 150, "max_features": 0.4}},
+        "normal",
         most_rows=20_000,
     ),
-    Member("shallow_boosting", _boosted(3, 900, 0.06)),
-    Member("deep_boosting", _boosted(6, 450), "normal"),
-    Member("slow_boosting", _boosted(4, 3000, 0.015, min_child_weight=3), "high"),
+    Member("deep_boosting", _boosted(6, 450)),
+    Member("shallow_boosting", _boosted(4, 1500, 0.03, min_child_weight=4, colsample_bynode=0.3), "normal"),
+    Member("log_boosting", _boosted(4, 900) | {"normalizations": {"target": _LOG}}, "normal", "regression"),
+    Member("slow_boosting", _boosted(5, 3000, 0.01, min_child_weight=2), "high"),
     Member(
-        "network", _network("swish", [96, 96], 120, weight_decay=1e-4), "normal", most_rows=5000, bagged=True
+        "network", _network("elu", [64, 64, 64], 300), "normal", "regression", most_rows=5000, bagged=True
     ),
     Member(
-        "calm_network",
+        "dropout_network",
+        _network("relu", [128, 128], 150, dropout=0.15),
+        "normal",
+        "regression",
+        most_rows=5000,
+        bagged=True,
+    ),
+    Member(
+        "network",
         _network("relu", [64, 64], 60, weight_decay=3e-3),
         "normal",
+        "classification",
         most_rows=5000,
         bagged=True,
     ),
@@ -121,8 +138,8 @@ PORTFOLIO = (
         bagged=True,
     ),
     Member(
-        "deep_network",
-        _network("elu", [128, 128, 128], 300, learning_rate=0.003),
+        "wide_network",
+        _network("swish", [256, 256], 200, weight_decay=1e-4),
         "high",
         most_rows=5000,
         bagged=True,

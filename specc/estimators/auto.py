@@ -14,7 +14,7 @@ from specc.estimators.training import FitError, Trained
 from specc.fitting.rows import Rows
 from specc.scoring.validation import Validation
 
-_SHRINKAGE = 5.0
+_SHRINKAGE = 50.0
 """Rows' worth of belief that the members deserve equal weights."""
 
 
@@ -76,13 +76,13 @@ class _Mixture(ClassifierMixin, BaseEstimator):
         self.weights_ = np.full(len(self.columns), 1 / len(self.columns))
         for _ in range(200):
             credit = self.weights_ * (right / (right @ self.weights_)[:, None]).sum(axis=0)
-            self.weights_ = (credit + _SHRINKAGE / 10 / len(credit)) / (len(y) + _SHRINKAGE / 10)
+            self.weights_ = (credit + _SHRINKAGE / 100 / len(credit)) / (len(y) + _SHRINKAGE / 100)
         logs = self._logs(X)
 
         def loss(power: float) -> float:
             return (
                 -log_softmax(power * logs, axis=1)[np.arange(len(y)), y].sum()
-                + _SHRINKAGE * np.log(power) ** 2
+                + _SHRINKAGE / 10 * np.log(power) ** 2
             )
 
         self.power_ = minimize_scalar(loss, bounds=(0.25, 4)).x
