@@ -10,6 +10,7 @@ from specc.cli.options import force_option, workers_option
 @click.command("run")
 @click.argument("specs", nargs=-1, required=True, type=click.Path(path_type=Path))
 @workers_option
+@click.option("--scheduler", metavar="ADDRESS", help="Do the fits on the workers of this Dask scheduler.")
 @click.option(
     "--only", metavar="MODEL", multiple=True, help="Train just this model, as a partial run. Repeatable."
 )
@@ -22,6 +23,7 @@ def command(
     project: Path,
     specs: tuple[Path, ...],
     workers: int | None,
+    scheduler: str | None,
     only: tuple[str, ...],
     fresh: bool,
     force: bool,
@@ -29,7 +31,7 @@ def command(
     """Check, compile, train and store studies, and print their leaderboards."""
     from specc.project.running import run_all
 
-    for run in run_all(specs, project, workers, fresh, force, guarded=True, only=only):
+    for run in run_all(specs, project, workers, fresh, force, guarded=True, only=only, scheduler=scheduler):
         from specc.terminal.tables import print_leaderboard
 
         if run.trained:

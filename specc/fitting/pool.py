@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -10,15 +11,16 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
+import cloudpickle
 import loky
 import loky.backend
 
 from specc.errors import RunError
 
 T = TypeVar("T")
-_ONE_THREAD = dict.fromkeys(
+ONE_THREAD = dict.fromkeys(
     (
         "OMP_NUM_THREADS",
         "OPENBLAS_NUM_THREADS",
@@ -30,6 +32,14 @@ _ONE_THREAD = dict.fromkeys(
 )
 # Trees and networks free and ask for the same memory all the time. glibc need not hand it back in between.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+
+
+class Workers(Protocol):
+    """Where fits are done: a pool on this machine, or a cluster."""
+
+    workers: int
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T: ...
 
 
 class Pool:
@@ -67,7 +77,7 @@ class Pool:
         if self._executor is None:
             return function(*arguments)
         try:
-            return self._executor.submit(function, *arguments).result()
+            return self._executor.submit(_call_pickled, cloudpickle.dumps((function, arguments))).result()
         except (BrokenExecutor, EOFError, ConnectionError) as error:
             raise RunError(
                 "A worker process died, perhaps for lack of memory. Finished fits are cached: "
@@ -87,6 +97,12 @@ class Pool:
                 self._line.close()
 
 
+def _call_pickled(work: bytes) -> Any:
+    """The work comes from cloudpickle, which can send a user's class by value."""
+    function, arguments = pickle.loads(work)
+    return function(*arguments)
+
+
 def _context(preload: Sequence[str], guarded: bool) -> Any:
     """Never a fork of this process, which would hang once its threads have run."""
     if not guarded or "forkserver" not in multiprocessing.get_all_start_methods():
@@ -96,7 +112,7 @@ def _context(preload: Sequence[str], guarded: bool) -> Any:
 
     forkserver.set_forkserver_preload(["specc.fitting.forkserver", __name__, *preload])
     resource_tracker.ensure_running()  # Starting it would let interrupts through again.
-    with _variables(_ONE_THREAD | _KEEP_MEMORY | {"SPECC_PARENT": str(os.getpid())}), _interrupts_held():
+    with _variables(ONE_THREAD | _KEEP_MEMORY | {"SPECC_PARENT": str(os.getpid())}), _interrupts_held():
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")
 
@@ -129,7 +145,7 @@ def _variables(values: dict[str, str]) -> Iterator[None]:
 def _start_worker(line: Connection, preload: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(line,), daemon=True).start()
-    os.environ.update(_ONE_THREAD)
+    os.environ.update(ONE_THREAD)
     gc.disable()
     for module in preload:
         with suppress(ImportError):  # The parent reports it, with the place in the spec.

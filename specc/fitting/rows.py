@@ -5,7 +5,7 @@ import pickle
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,22 @@ _SMALL = 100_000
 """Cells. Smaller tables are packed for workers once, however many fits they go with."""
 
 
+class Excerpt(NamedTuple):
+    """Columns and rows of a table. None stands for all."""
+
+    table: Any
+    columns: Sequence[str] | None = None
+    positions: np.ndarray | None = None
+
+    def values(self) -> Any:
+        X = self.table
+        if self.columns:
+            X = pl.DataFrame([X.get_column(name) for name in self.columns])
+        if self.positions is None:
+            return X
+        return X[self.positions] if isinstance(X, pl.DataFrame) else _safe_indexing(X, self.positions)
+
+
 class Rows:
     """X, y and groups. Values are copied only when asked for, and what is made from them is shared."""
 
@@ -27,6 +43,7 @@ class Rows:
         self._y = None if y is None else np.asanyarray(y)
         self._groups = None if groups is None else np.asarray(groups)
         self._index = index
+        self._source = Excerpt(self._X)
         self._made: dict[Hashable, Future[Any]] = {}
         self._lock = threading.Lock()
 
@@ -34,6 +51,13 @@ class Rows:
     def checked(cls, X: Any, y: Any, groups: Any) -> "Rows":
         check_consistent_length(X, y, groups)
         return cls(X, y, groups)
+
+    @classmethod
+    def known(cls, X: Any, y: Any, groups: Any, digest: str) -> "Rows":
+        """Rows whose digest another process has worked out."""
+        rows = cls(X, y, groups)
+        rows.once("digest", lambda: digest)
+        return rows
 
     def __len__(self) -> int:
         return self._X.shape[0] if self._index is None else len(self._index)
@@ -47,13 +71,19 @@ class Rows:
 
     @property
     def X(self) -> Any:
-        if self._index is None:
-            return self._X
-        return (
-            self._X[self._index]
-            if isinstance(self._X, pl.DataFrame)
-            else _safe_indexing(self._X, self._index)
-        )
+        return Excerpt(self._X, None, self._index).values()
+
+    @property
+    def excerpt(self) -> Excerpt:
+        """X as a part of the table that these rows first came from."""
+        table, columns, positions = self._source
+        if self._index is not None:
+            positions = self._index if positions is None else positions[self._index]
+        return Excerpt(table, columns, positions)
+
+    def _from(self, source: Excerpt) -> "Rows":
+        self._source = source
+        return self
 
     @property
     def y(self) -> Any:
@@ -68,22 +98,24 @@ class Rows:
         return self._X.shape[1]
 
     def take(self, index: np.ndarray) -> "Rows":
-        return Rows(self._X, self._y, self._groups, index if self._index is None else self._index[index])
+        index = index if self._index is None else self._index[index]
+        return Rows(self._X, self._y, self._groups, index)._from(self._source)
 
     def with_target(self, y: np.ndarray) -> "Rows":
-        return Rows(self.X, y, self.groups)
+        return Rows(self.X, y, self.groups)._from(self.excerpt)
 
     def with_groups(self, groups: np.ndarray) -> "Rows":
-        return Rows(self.X, self.y, groups)
+        return Rows(self.X, self.y, groups)._from(self.excerpt)
 
     def narrowed(self, columns: Sequence[str] | None, *, target: bool = True, groups: bool = True) -> "Rows":
         """Only what a model reads, so that nothing else can reach it or change its key."""
 
         def narrow() -> Rows:
-            X = self._X
+            X, source = self._X, self._source
             if columns and isinstance(X, pl.DataFrame):
-                X = pl.DataFrame([X.get_column(name) for name in columns])
-            return Rows(X, self._y if target else None, self._groups if groups else None, self._index)
+                X, source = Excerpt(X, columns).values(), source._replace(columns=columns)
+            rows = Rows(X, self._y if target else None, self._groups if groups else None, self._index)
+            return rows._from(source)
 
         return self.once(("narrowed", columns and tuple(columns), target, groups), narrow)
 
@@ -130,6 +162,5 @@ def _column_bytes(column: pl.Series, index: np.ndarray | None) -> bytes:
 
 
 def _arrived(packed: bytes, digest: str) -> Rows:
-    rows = Rows(*pickle.loads(packed))
-    rows.once("digest", lambda: digest)
-    return rows
+    X, y, groups = pickle.loads(packed)
+    return Rows.known(X, y, groups, digest)

@@ -19,7 +19,7 @@ from specc.errors import RunError
 from specc.fitting.cache import FitCache, size_limit
 from specc.fitting.fit import Failure, Fit, Outcome, perform
 from specc.fitting.jobs import Job, plan_jobs
-from specc.fitting.pool import Pool
+from specc.fitting.pool import Workers
 from specc.fitting.threads import Awaited, start
 
 _current: ContextVar["Session | None"] = ContextVar("session", default=None)
@@ -48,7 +48,7 @@ def fit_many(fits: Sequence[Fit]) -> list[Outcome | Failure]:
 
 
 def open_session(
-    pool: Pool, fresh: bool = False, on_progress: Callable[[int, int], None] = lambda done, needed: None
+    pool: Workers, fresh: bool = False, on_progress: Callable[[int, int], None] = lambda done, needed: None
 ) -> "Session":
     """A session on the user's cache."""
     return Session(pool, FitCache(cache_folder() / "fits", size_limit()), fresh, on_progress)
@@ -59,7 +59,7 @@ class Session:
 
     def __init__(
         self,
-        pool: Pool,
+        pool: Workers,
         cache: FitCache,
         fresh: bool = False,
         on_progress: Callable[[int, int], None] = lambda done, needed: None,
@@ -155,10 +155,7 @@ class Session:
         try:
             while jobs := self._next_jobs():
                 work = [list(job.fits.values()) for job in jobs]
-                if self._pool.workers > 1:
-                    results = self._pool.call(_perform_pickled, cloudpickle.dumps(work))
-                else:
-                    results = _perform_all(work)
+                results = self._pool.call(_perform_all, work)
                 for key, stored in zip((key for job in jobs for key in job.fits), results, strict=True):
                     if not isinstance(stored, Failure):
                         self._cache.put(key, stored)
@@ -183,8 +180,3 @@ class Session:
 def _perform_all(work: Sequence[Sequence[Fit]]) -> list[bytes | Failure]:
     results = [result for fits in work for result in perform(fits)]
     return [result if isinstance(result, Failure) else cloudpickle.dumps(result) for result in results]
-
-
-def _perform_pickled(work: bytes) -> list[bytes | Failure]:
-    """The work comes from cloudpickle, which can send a user's class by value."""
-    return _perform_all(pickle.loads(work))

@@ -26,14 +26,16 @@ def run(
     only: str | Sequence[str] = (),
     fresh: bool = False,
     force: bool = False,
+    scheduler: str | None = None,
 ) -> Run:
     """Checks, compiles, trains and stores a study, unless its newest run is up to date.
 
     `fresh` trains in any case and ignores the cache; `force` overwrites edited generated code.
     `only` names the models to train, each with its variants and its `[untuned]`, for a partial run.
+    `scheduler` is the address of a Dask scheduler, whose workers then do the fits.
     """
     names = [only] if isinstance(only, str) else only
-    (done,) = run_all([spec], Path(project), workers, fresh, force, only=names)
+    (done,) = run_all([spec], Path(project), workers, fresh, force, only=names, scheduler=scheduler)
     return done
 
 
@@ -45,6 +47,7 @@ def run_all(
     force: bool,
     guarded: bool = False,
     only: Sequence[str] = (),
+    scheduler: str | None = None,
 ) -> Iterator[Run]:
     """Each study's run as it finishes. All specs are checked before the first is trained.
 
@@ -61,9 +64,15 @@ def run_all(
     due = [loaded for loaded in studies if current[loaded.spec.study] is None]
     with ExitStack() as stack:
         if due:
-            from specc.fitting.pool import Pool
+            from specc.fitting.pool import Pool, Workers
 
-            pool = stack.enter_context(Pool(workers, _libraries(due), guarded))
+            pool: Workers
+            if scheduler is None:
+                pool = stack.enter_context(Pool(workers, _libraries(due), guarded))
+            else:
+                from specc.fitting.cluster import Cluster
+
+                pool = stack.enter_context(Cluster(scheduler, workers))
             for loaded in due[1:]:
                 check(loaded.path)
         for loaded in studies:

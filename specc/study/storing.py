@@ -14,7 +14,7 @@ import polars as pl
 
 from specc.checksums import checksum, file_checksum
 from specc.environment import environment
-from specc.fitting.pool import Pool
+from specc.fitting.pool import Workers
 from specc.fitting.rows import Rows
 from specc.fitting.session import open_session
 from specc.fitting.threads import side_by_side, start
@@ -37,7 +37,13 @@ from specc.warehouse.stored import StoredRun
 
 
 def run_study(
-    study: Study, models: Mapping[str, Any], pool: Pool, warehouse: Path, *, whole: bool, fresh: bool = False
+    study: Study,
+    models: Mapping[str, Any],
+    pool: Workers,
+    warehouse: Path,
+    *,
+    whole: bool,
+    fresh: bool = False,
 ) -> StoredRun:
     started = datetime.now(UTC)
     manifest, code = Manifest.read(study.folder), snapshot(study.folder)

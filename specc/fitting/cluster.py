@@ -1,0 +1,203 @@
+"""A pool whose workers belong to a Dask scheduler."""
+
+import io
+import os
+import pickle
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
+from functools import cache
+from time import monotonic, sleep
+from typing import Any, Self, TypeVar
+from uuid import uuid4
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from specc.checksums import checksum
+from specc.environment import environment
+from specc.errors import RunError, UserError
+from specc.fitting.pool import ONE_THREAD
+from specc.fitting.rows import Excerpt, Rows
+
+T = TypeVar("T")
+CONNECT_SECONDS = 10.0
+WORKERLESS_SECONDS = 60.0
+_LOOK_SECONDS = 0.5
+_tables: ContextVar[Mapping[str, Any]] = ContextVar("tables")
+
+
+class Cluster:
+    """`workers` is how many to keep busy, if more are to come than have joined so far."""
+
+    def __init__(self, address: str, workers: int | None = None) -> None:
+        try:
+            import distributed
+        except ImportError as error:
+            raise UserError("A scheduler needs Dask: pip install 'specc[dask]'.") from error
+        self._address = address
+        self._lock, self._sending = threading.Lock(), threading.Lock()
+        self._sent: dict[int, tuple[str, Any]] = {}
+        self._load: Counter[str] = Counter()
+        self._members: list[str] = []
+        self._looked = float("-inf")
+        self._lost = (OSError, CancelledError, distributed.client.ClosedClientError)
+        self._killed = distributed.KilledWorker
+        try:
+            self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise UserError(f"No Dask scheduler answers at {address}: {error}") from error
+        try:
+            self.workers = max(workers or 0, len(self._present()))
+        except BaseException:
+            self._client.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        try:
+            packer = _Packer(self._table)
+            packer.dump((function, arguments))
+            return self._result(packer.packed.getvalue(), packer.tables)
+        except self._killed as error:
+            raise RunError(
+                "One fit ended several workers in turn, perhaps for lack of memory. Finished fits are cached."
+            ) from error
+        except self._lost as error:
+            raise RunError(
+                f"The scheduler at {self._address} was lost ({error}). Finished fits are cached: run again."
+            ) from error
+
+    def _result(self, work: bytes, tables: dict[str, Any]) -> Any:
+        members = self._present()
+        with self._lock:
+            # Left to itself, Dask would queue everything on the first worker to hold the table.
+            worker = min(members, key=self._load.__getitem__)
+            self._load[worker] += 1
+        try:
+            future = self._client.submit(
+                _work,
+                environment(),
+                work,
+                tables,
+                key=f"fits-{uuid4().hex}",
+                workers=[worker],
+                allow_other_workers=True,
+            )
+            while True:
+                try:
+                    return future.result(_LOOK_SECONDS)
+                except TimeoutError:
+                    if future.status == "error":
+                        raise
+                    self._present()
+        finally:
+            with self._lock:
+                self._load[worker] -= 1
+
+    def _present(self) -> list[str]:
+        """The workers of the moment, each checked when first seen. Waits a while if there is none."""
+        with self._lock:
+            while monotonic() - self._looked > _LOOK_SECONDS:
+                if threads := self._client.nthreads():
+                    self._admit({name: count for name, count in threads.items() if name not in self._members})
+                    self._members, self._looked = list(threads), monotonic()
+                else:
+                    self._await_worker()
+            return self._members
+
+    def _await_worker(self) -> None:
+        deadline = monotonic() + WORKERLESS_SECONDS
+        while not self._client.nthreads():
+            if monotonic() > deadline:
+                raise RunError(
+                    f"The scheduler at {self._address} has had no workers for {WORKERLESS_SECONDS:g} s. "
+                    f"Start some with `dask worker {self._address} --nthreads 1`, then run again."
+                )
+            sleep(_LOOK_SECONDS)
+
+    def _admit(self, threads: Mapping[str, int]) -> None:
+        for name, count in threads.items():
+            # Fits change settings of the whole process, such as its filters for warnings.
+            if count > 1:
+                raise UserError(f"Worker {name} has {count} threads. Start workers with `--nthreads 1`.")
+        answers = self._client.run(environment, workers=list(threads), on_error="return") if threads else {}
+        for name, answer in answers.items():
+            if isinstance(answer, dict):
+                _require_alike(name, answer, environment())
+            elif not isinstance(answer, OSError):  # It has left already.
+                raise UserError(f"Worker {name} cannot run specc: {answer}")
+
+    def _table(self, table: Any) -> tuple[str, Any]:
+        """The table's name and future, which the cluster keeps for as long as the table lives here."""
+        with self._sending:
+            if id(table) not in self._sent:
+                packed = pickle.dumps(table)
+                name = checksum(packed)
+                # A task, unlike scattered data, stays with the scheduler and so outlives any worker.
+                self._sent[id(table)] = name, self._client.submit(pickle.loads, packed, key=f"table-{name}")
+                weakref.finalize(table, self._sent.pop, id(table))
+            return self._sent[id(table)]
+
+
+class _Packer(cloudpickle.Pickler):
+    """Packs rows as positions in a table that travels by itself."""
+
+    def __init__(self, send: Callable[[Any], tuple[str, Any]]) -> None:
+        self.packed = io.BytesIO()
+        self.tables: dict[str, Any] = {}
+        self._send = send
+        super().__init__(self.packed)
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, Rows):
+            return super().reducer_override(value)
+        table, columns, index = value.excerpt
+        name, future = self._send(table)
+        self.tables[name] = future
+        return _rows, (name, columns, index, value.y, value.groups, value.digest)
+
+
+def _rows(name: str, columns: Any, index: Any, y: Any, groups: Any, digest: str) -> Rows:
+    return Rows.known(Excerpt(_tables.get()[name], columns, index).values(), y, groups, digest)
+
+
+def _require_alike(worker: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> None:
+    differences = [
+        f"{key} is {theirs.get(key, 'absent')} there and {ours.get(key, 'absent')} here"
+        for key in sorted({*theirs, *ours})
+        if theirs.get(key) != ours.get(key)
+    ]
+    if differences:
+        raise UserError(f"Worker {worker} is refused, as its results could differ: {'; '.join(differences)}.")
+
+
+def _work(expected: Mapping[str, str], work: bytes, tables: Mapping[str, Any]) -> Any:
+    from distributed import get_worker
+
+    # Dask may hand work to a worker that the client has not seen yet.
+    _require_alike(get_worker().address, environment(), expected)
+    _keep_to_one_thread(threading.get_ident())
+    token = _tables.set(tables)
+    try:
+        function, arguments = pickle.loads(work)
+    finally:
+        _tables.reset(token)
+    return function(*arguments)
+
+
+@cache
+def _keep_to_one_thread(thread: int) -> None:
+    """Once for each thread, since OpenMP keeps its limit per thread. Libraries loaded later read the
+    variables.
+    """
+    os.environ.update(ONE_THREAD)
+    threadpool_limits(1)

@@ -1,0 +1,128 @@
+import itertools
+import json
+import socket
+import subprocess
+import sys
+
+import distributed
+import numpy as np
+import pytest
+
+from specc.environment import environment
+from specc.errors import RunError, UserError
+from specc.fitting import cluster
+from specc.fitting.cluster import Cluster
+from specc.fitting.rows import Rows
+from tests.projects import smooth_table
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+WORKER = f"""
+import asyncio, json, sys
+import distributed
+from specc.environment import environment
+
+distributed.utils._get_ip = lambda *_, **__: "127.0.0.1"
+environment().update(json.loads(sys.argv[2]))
+
+async def serve():
+    async with distributed.Worker(sys.argv[1], nthreads=1, death_timeout=20, **{LOOPBACK}) as worker:
+        print(flush=True)
+        await worker.finished()
+
+asyncio.run(serve())
+"""
+SPEC = "split: {folds: 3}\nmodels: {ridge: , knn: }\ncombiners: {stacking: {of: [ridge, knn]}}"
+
+
+class Site:
+    def __init__(self, dask):
+        self.scheduler, self.address, self.processes = dask.scheduler, dask.scheduler_address, []
+
+    def join(self, count=1, **differences):
+        claimed = json.dumps(environment() | differences)
+        command = [sys.executable, "-c", WORKER, self.address, claimed]
+        self.processes += [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(count)]
+        for process in self.processes[-count:]:
+            assert process.stdout.readline()
+
+
+@pytest.fixture
+def site(monkeypatch):
+    # Dask would look up the route to a public address to learn its own.
+    monkeypatch.setattr(distributed.utils, "_get_ip", lambda *_, **__: "127.0.0.1")
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", scheduler_kwargs={"dashboard": False}
+    ) as dask:
+        site = Site(dask)
+        yield site
+        for process in site.processes:
+            process.kill()
+            process.communicate()
+
+
+def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(site, project, monkeypatch):
+    site.join(2)
+    local = project.run(SPEC)
+    assert project.run(SPEC, scheduler=site.address, fresh=True).results_hash == local.results_hash
+
+    calls, submit = itertools.count(), distributed.Client.submit
+
+    def submit_and_kill(*arguments, **options):
+        future = submit(*arguments, **options)
+        if next(calls) == 4:
+            site.processes[0].kill()
+        return future
+
+    monkeypatch.setattr(distributed.Client, "submit", submit_and_kill)
+    again = project.run(SPEC, scheduler=site.address, fresh=True)
+    assert site.processes[0].poll() is not None
+    assert (again.results_hash, again.fits_cached) == (local.results_hash, 0)
+
+
+def test_a_table_is_sent_once_and_a_late_worker_that_differs_is_refused(site, monkeypatch):
+    class Total:
+        def __call__(self, rows):
+            return rows.X.columns, rows.X["a"].sum()
+
+    sizes, submit = [], distributed.Client.submit
+
+    def measured(client, *arguments, **options):
+        sizes.append(sum(len(argument) for argument in arguments if isinstance(argument, bytes)))
+        return submit(client, *arguments, **options)
+
+    monkeypatch.setattr(distributed.Client, "submit", measured)
+    table = smooth_table(20_000)
+    rows = Rows(table)
+    site.join()
+    with Cluster(site.address) as pool:
+        for start in range(0, 500, 100):
+            part = rows.take(np.arange(start, start + 100)).narrowed(["a"]).with_target(np.zeros(100))
+            found = pool.call(Total(), part.take(np.arange(10, 20)))
+            assert found == (["a"], table["a"][start + 10 : start + 20].sum())
+        assert sizes[0] > 640_000 > 20_000 > sum(sizes[1:])
+
+        site.join(numpy="1.0")
+        with pytest.raises(UserError, match=r"numpy is 1\.0 there"):
+            pool.call(int)
+    with pytest.raises(UserError, match=r"numpy is 1\.0 there"):
+        Cluster(site.address)
+
+
+def test_a_scheduler_without_workers_is_reported(site, monkeypatch):
+    monkeypatch.setattr(cluster, "WORKERLESS_SECONDS", 0.1)
+    with pytest.raises(RunError, match="no workers"):
+        Cluster(site.address)
+
+
+def test_a_scheduler_that_does_not_answer_is_reported(monkeypatch):
+    monkeypatch.setattr(distributed.utils, "_get_ip", lambda *_, **__: "127.0.0.1")
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as silent, pytest.raises(UserError, match="No Dask scheduler answers"):
+        silent.bind(("127.0.0.1", 0))
+        Cluster(f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(UserError, match=r"specc\[dask\]"):
+        Cluster("tcp://127.0.0.1:0")
