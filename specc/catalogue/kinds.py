@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
+from specc.catalogue import demands
 from specc.catalogue.tasks import Task
 
 
@@ -25,6 +26,7 @@ class Kind:
     """The keys of a model's entry, besides `kind` and `vary`, that have an effect on this kind."""
     tasks: tuple[Task, ...] = get_args(Task)
     """Of those that it has a class for."""
+    demand: demands.Demand | None = None
     classifying: Mapping[str, Any] = field(default_factory=dict)
     """The `space` and `written` of the classifier, where they differ from the regressor's."""
 
@@ -37,6 +39,7 @@ class Kind:
         return path if task in self.tasks else None
 
 
+_WITH_DEVICE = Kind.keys | {"device"}
 _FOREST = {"n_estimators": [100, 200, 400], "max_features": [0.33, 0.5, 1.0], "min_samples_leaf": [1, 2, 4]}
 _BOOSTING = {
     "n_estimators": [100, 200, 400, 800],
@@ -132,6 +135,7 @@ KINDS = {
             "xgboost.XGBRegressor",
             "xgboost.XGBClassifier",
             space=_BOOSTING,
+            keys=_WITH_DEVICE,
         ),
         Kind(
             "svm",
@@ -139,6 +143,7 @@ KINDS = {
             "sklearn.svm.SVR",
             "sklearn.svm.SVC",
             space={"C": {"log": [0.1, 300.0]}, "gamma": {"log": [0.003, 1.0]}},
+            demand=demands.SVM,
         ),
         Kind(
             "knn",
@@ -168,6 +173,7 @@ KINDS = {
             "specc.estimators.GaussianProcessClasses",
             space={"alpha": [1e-10, 1e-3, 1e-2, 1e-1]},
             written={"kernel": _KERNEL},
+            demand=demands.GAUSSIAN_PROCESS,
             classifying={"space": {"n_restarts_optimizer": [0, 2]}},
         ),
         Kind(
@@ -182,12 +188,14 @@ KINDS = {
                 "weight_decay": [0.0, 1e-4, 1e-3],
             },
             extra="torch",
+            keys=_WITH_DEVICE,
         ),
         Kind(
             "bayesian_net",
             "A small tanh network with Bayesian regularisation, trained by Levenberg-Marquardt.",
             "specc.estimators.BayesianNet",
             space={"hidden": [[2], [3], [5], [8], [12], [4, 4], [8, 4]]},
+            demand=demands.BAYESIAN_NET,
         ),
         Kind(
             "auto",
@@ -203,7 +211,9 @@ KINDS = {
             "specc.estimators.Vaegan",
             space={"paired": [1.0, 10.0], "mismatch": [0.0, 0.5]},
             extra="torch",
+            keys=_WITH_DEVICE,
             tasks=("curve",),
+            demand=demands.VAEGAN,
         ),
     )
 }

@@ -10,6 +10,7 @@ from specc.catalogue.kinds import kind_named
 from specc.catalogue.tasks import Task
 from specc.columns import numbers, values_of
 from specc.compiler.entries import Placed, models_of
+from specc.compiler.limits import size_problems
 from specc.compiler.mentions import Mentions
 from specc.data.expressions import parse
 from specc.data.source import CURVE_COLUMNS
@@ -114,6 +115,7 @@ def input_problems(spec: Spec, task: Task, frame: pl.DataFrame, study: Inputs) -
             continue
         inputs = model_inputs(study, model.entry, spec.seed)
         used.update(inputs.features)
+        yield from size_problems(model, frame.height, inputs.select.get("top") or len(inputs.features))
         yield from _value_problems(model, inputs, frame, target if task == "regression" else None)
     for at, name in enumerate(study.categorical):
         if name not in used:

@@ -1,10 +1,12 @@
 """Refusing a study that could never finish, by arithmetic alone: no candidate is listed."""
 
 from collections import Counter
+from collections.abc import Iterator
 from math import prod
 
-from specc.catalogue.kinds import DEFAULT_DRAWS
-from specc.compiler.entries import combiners_of, models_of
+from specc.catalogue.demands import MOST_GIGABYTES, MOST_HOURS
+from specc.catalogue.kinds import DEFAULT_DRAWS, kind_named
+from specc.compiler.entries import Placed, combiners_of, models_of
 from specc.spec.entries import Model
 from specc.spec.problems import KeyPath, Problem
 from specc.spec.search import Layouts, Range
@@ -29,6 +31,22 @@ def limit_problems(spec: Spec, left_out_values: int = 1) -> list[Problem]:
         f"of {MOST_FITS:,} fits. Use fewer; `random` with `draws` samples a large grid."
     )
     return [Problem(place, message)]
+
+
+def size_problems(model: Placed[Model], rows: int, columns: int) -> Iterator[Problem]:
+    peak = model.entry.basis and model.entry.basis.peak
+    for kind in map(kind_named, filter(None, (model.entry.kind, peak))):
+        if kind.demand is None:
+            continue
+        hours, gigabytes = kind.demand.seconds(rows, columns) / 3600, kind.demand.bytes(rows, columns) / 1e9
+        if hours > MOST_HOURS or gigabytes > MOST_GIGABYTES:
+            memory = f" and {gigabytes:,.0f} GB" if gigabytes >= 1 else ""
+            yield Problem(
+                model.path("kind"),
+                f"`{kind.name}` cannot serve {rows:,} rows of {columns:,} features: one fit would take "
+                "roughly "
+                f"{hours:,.1f} hours{memory}. Use {kind.demand.instead}.",
+            )
 
 
 def _shown(count: int) -> str:

@@ -34,6 +34,10 @@ class Encoder:
         self._categorical, self._normalize, self._by_column = categorical, normalize, by_column
 
     def fit(self, X: pl.DataFrame) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: pl.DataFrame) -> np.ndarray:
         self._fill: dict[str, Any] = {}
         self._categories: dict[str, list[Any]] = {}
         self.names: list[str] = []
@@ -49,7 +53,7 @@ class Encoder:
             else:
                 values = numbers(column)
                 filled = values[~np.isnan(values)]
-                self._fill[name] = np.median(filled) if len(filled) else 1.0
+                self._fill[name] = np.median(filled, overwrite_input=True) if len(filled) else 1.0
                 blocks.setdefault(chain(self._by_column.get(name, self._normalize)), []).append(
                     len(self.names)
                 )
@@ -57,24 +61,30 @@ class Encoder:
             self.owners += [name] * (len(self.names) - len(self.owners))
         matrix = self._filled(X)
         self._normalizers = [
-            (at, Normalizer(names).fit(matrix[:, at])) for names, at in blocks.items() if names
+            (at, Normalizer(names).fit(_block(matrix, at))) for names, at in blocks.items() if names
         ]
-        return self
+        return self._normalized(matrix)
 
     def transform(self, X: pl.DataFrame) -> np.ndarray:
-        matrix = self._filled(X)
+        return self._normalized(self._filled(X))
+
+    def _normalized(self, matrix: np.ndarray) -> np.ndarray:
         for at, normalizer in self._normalizers:
-            matrix[:, at] = normalizer.transform(matrix[:, at])
-        return matrix
+            if len(at) == matrix.shape[1]:
+                matrix = normalizer.transform(matrix)
+            else:
+                matrix[:, at] = normalizer.transform(matrix[:, at])
+        return np.ascontiguousarray(matrix)
 
     def _filled(self, X: pl.DataFrame) -> np.ndarray:
-        matrix = np.zeros((len(X), len(self.names)))
+        matrix = np.zeros((len(X), len(self.names)), order="F")
         at = 0
         for name in self.features:
             column = values_of(X, name)
             if name not in self._categories:
                 values = numbers(column)
-                matrix[:, at] = np.where(np.isnan(values), self._fill[name], values)
+                matrix[:, at] = values
+                matrix[np.isnan(values), at] = self._fill[name]
                 at += 1
             elif categories := self._categories[name]:
                 labels = _labels(column).fill_null(self._fill[name])
@@ -83,6 +93,10 @@ class Encoder:
                 matrix[known, at + codes[known]] = 1.0
                 at += len(categories)
         return matrix
+
+
+def _block(matrix: np.ndarray, at: list[int]) -> np.ndarray:
+    return matrix if len(at) == matrix.shape[1] else matrix[:, at]
 
 
 def _labels(column: pl.Series) -> pl.Series:

@@ -75,12 +75,13 @@ def prepare(
     against = select.against if select else ()
 
     def encoder_of(names: Sequence[str]) -> Encoder:
-        return Encoder(names, categorical, normalize_features, normalize_columns or {}).fit(X)
+        return Encoder(names, categorical, normalize_features, normalize_columns or {})
 
     with config_context(skip_parameter_validation=True):
         encoder = encoder_of(
             [name for name in X.columns if name not in against] if features is None else features
         )
+        inputs = encoder.fit_transform(X)
         classes = np.unique(rows.y) if classifies else None
         y = np.asarray(rows.y[:, None] == classes if classifies else rows.y, dtype=np.float64).reshape(
             len(X), -1
@@ -95,9 +96,8 @@ def prepare(
                 # Neighbouring points of a curve say the same, so a few stand for all.
                 responses = y[:, :: -max(1, y.shape[1] // 8)]
                 responses = Normalizer(normalize_target).fit(responses).transform(responses)
-            chosen, scores = select.choose(encoder.transform(X), encoder.owners, responses, rows.groups)
-            encoder = encoder_of(chosen)
-        inputs = encoder.transform(X)
+            chosen, scores = select.choose(inputs, encoder.owners, responses, rows.groups)
+            inputs = (encoder := encoder_of(chosen)).fit_transform(X)
         fitted = basis.fit(inputs, y, rows.groups) if basis else None
         target = Normalizer(() if classifies else normalize_target).fit(
             (fitted.reduced(y) if fitted else y).reshape(-1, 1)
