@@ -11,6 +11,7 @@ from specc.columns import values_of
 from specc.compiler.analyses import analysis_problems
 from specc.compiler.cascades import Offer, columns_by_model
 from specc.compiler.classes import classes_of
+from specc.compiler.devices import device_problems
 from specc.compiler.ingestion import Ingestion, cascade_steps, ingestion_of
 from specc.compiler.inputs import input_problems, leak_problems, study_inputs
 from specc.compiler.limits import limit_problems
@@ -56,6 +57,7 @@ def compile_spec(loaded: LoadedSpec, project: Path, upstream: Mapping[str, Compi
     inputs = study_inputs(spec, mentions, frame)
     problems += [*classes.problems, *task_problems(spec, aim.task), *analysis_problems(spec, aim.task)]
     problems += list(target_problems(spec, frame, aim)) or input_problems(spec, aim.task, frame, inputs)
+    problems += device_problems(spec)
     if problems:
         raise loaded.error(problems)
     origin = path.relative_to(project).as_posix() if path.is_relative_to(project) else path.name

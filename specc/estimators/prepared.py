@@ -10,6 +10,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from specc.devices import library_gpu
 from specc.estimators import classifying
 from specc.estimators.basis import Components, Peak
 from specc.estimators.batching import Batched, Lesson
@@ -106,6 +107,7 @@ class Prepared(Model):
 
     def details(self) -> dict[str, Any]:
         own = self.estimator_.details() if hasattr(self.estimator_, "details") else {}
+        own = own | {"gpu": self.gpu_} if self.gpu_ else own
         return own | ({"feature_scores": self.preparation_.feature_scores} if self.select else {})
 
     def traits(self, rows: int) -> Traits:
@@ -160,6 +162,8 @@ class Prepared(Model):
         return _recent.get((rows.digest, fingerprint(steps)), lambda: prepare(rows, **steps))
 
     def _fit(self, ready: Ready, rows: Rows) -> Self:
+        # Raises if there is no GPU, where XGBoost would train on the CPU instead.
+        library_gpu(self.estimator)
         classes, groups = ready.preparation.classes, rows.groups
         if _one_class(ready):
             return self._holding(ready.preparation, DummyClassifier().fit(ready.X, ready.y))
@@ -190,6 +194,7 @@ class Prepared(Model):
     def _holding(self, preparation: Preparation, fitted: Any) -> Self:
         self.preparation_: Preparation = preparation
         self.estimator_, self.calibration_ = fitted, None
+        self.gpu_ = library_gpu(self.estimator)
         self.history_ = (
             getattr(fitted, "history_", {}) if type(fitted).__module__.startswith("specc.") else {}
         )

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from specc.catalogue.combiners import CLASS_SCORES, COMBINERS, META_MODELS, RULES
-from specc.catalogue.kinds import KINDS
+from specc.catalogue.kinds import KINDS, kind_named
 from specc.catalogue.portfolio import EFFORTS
 from specc.errors import suggestion
 from specc.spec.inputs import FEATURES_OR_LIST, NORMALIZATIONS_OR_STEPS, Features, Normalizations
@@ -75,6 +75,9 @@ class Model(Section):
     effort: Effort = Field(
         default="normal", description="For `auto`: how many members it fits. `fast` needs no torch."
     )
+    device: Literal["cpu", "cuda"] = Field(
+        default="cpu", description="For `mlp`, `vaegan` and `xgboost`: `cuda` trains on an NVIDIA GPU."
+    )
     validated: bool = Field(
         default=True,
         alias="validate",
@@ -97,6 +100,20 @@ class Model(Section):
         description="Starting values of the formula's constants, which are fitted by least squares.",
     )
     vary: Vary = Field(default={}, description=_VARY)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _device_as_parameter(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "device" not in given:
+            return given
+        params = given.get("params", {})
+        if isinstance(params, dict) and "device" in kind_named(str(given.get("kind"))).keys:
+            return given | {"params": {"device": str(given["device"])} | params}
+        return given
+
+    def problems(self) -> Iterator[Problem]:
+        if "device" in self.model_fields_set and self.params.get("device", self.device) != self.device:
+            yield Problem(("device",), "`params` names another `device`. Keep one of the two.")
 
 
 class Combiner(Section):

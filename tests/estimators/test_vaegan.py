@@ -111,7 +111,7 @@ def test_numpy_generates_what_plain_torch_does():
 
 
 def test_the_plain_version_has_the_same_defaults():
-    assert PlainVaegan().get_params() == Vaegan().get_params()
+    assert PlainVaegan().get_params() | {"device": "cpu"} == Vaegan().get_params()
 
 
 def test_new_rows_are_predicted_far_better_than_by_the_mean_curve(fitted):

@@ -72,7 +72,7 @@ class _Team:
             table.take(order, axis=0, out=shuffled[: len(order)], mode="clip")
         self._shuffled[:, :, -1] *= self._shares
         updates = [
-            partial(adam, lr=_rate(self._learners[place]), weight_decay=decay)
+            partial(adam, lr=self._learners[place].rate(), weight_decay=decay)
             for place, decay, adam in self._updates
         ]
         for step, calls in enumerate(self._training, self._learners[0].epochs * len(self._training) + 1):
@@ -151,11 +151,6 @@ def _by_row(outputs: np.ndarray) -> np.ndarray:
 def _adam_settings(learner: Learner) -> tuple[float, float, str, int]:
     network = learner.network
     return network.learning_rate, network.weight_decay, network.schedule, network.epochs
-
-
-def _rate(learner: Learner) -> float:
-    rate, _, schedule, epochs = _adam_settings(learner)
-    return rate * (1 + math.cos(math.pi * learner.epochs / epochs)) / 2 if schedule == "cosine" else rate
 
 
 def _adam(state: np.ndarray, gradients: np.ndarray, step: np.ndarray) -> partial[None]:

@@ -59,6 +59,11 @@ class Learner:
         self._unscored: list[tuple[np.ndarray, np.ndarray]] = []
         self._history: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
 
+    def rate(self) -> float:
+        """The learning rate of the coming epoch."""
+        rate, cosine = self.network.learning_rate, self.network.schedule == "cosine"
+        return rate * (1 + math.cos(math.pi * self.epochs / self.network.epochs)) / 2 if cosine else rate
+
     def finish_epoch(self, trained: np.ndarray, watched: np.ndarray, layers: list[np.ndarray]) -> bool:
         """Takes the outputs for `train` and `watched`, and says whether to go on."""
         self.epochs += 1

@@ -12,6 +12,7 @@ from sklearn.utils._param_validation import Interval, InvalidParameterError, Str
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from specc.devices import DEVICES, torch_gpu
 from specc.estimators.batching import Lesson
 from specc.estimators.mlp.layers import ACTIVATIONS, outputs_of, weight_count
 from specc.estimators.mlp.learner import Learner, Rows, Task
@@ -37,6 +38,7 @@ class _Network(BaseEstimator):
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "schedule": [StrOptions({"constant", "cosine"})],
         "random_state": [Interval(Integral, 0, 2**32 - 1, closed="both")],
+        "device": [StrOptions(set(DEVICES))],
     }
 
     def __init__(
@@ -52,6 +54,7 @@ class _Network(BaseEstimator):
         validation_fraction: float = 0.1,
         schedule: str = "constant",
         random_state: int = 0,
+        device: str = "cpu",
     ) -> None:
         self.hidden = hidden
         self.activation = activation
@@ -64,6 +67,7 @@ class _Network(BaseEstimator):
         self.validation_fraction = validation_fraction
         self.schedule = schedule
         self.random_state = random_state
+        self.device = device
 
     def fit(self, X: Any, y: Any, groups: np.ndarray | None = None) -> Self:
         (fitted,) = self.fit_batch([self], [Lesson(X, y, groups)])
@@ -75,15 +79,21 @@ class _Network(BaseEstimator):
     @staticmethod
     def fit_batch(networks: Sequence[Any], lessons: Sequence[Lesson]) -> Sequence[Any]:
         from specc.estimators.mlp.descent import train
+        from specc.estimators.mlp.gpu import train_on
 
         started = [clone(network)._start(lesson) for network, lesson in zip(networks, lessons, strict=True)]
-        train([each for each in started if isinstance(each, Learner)])
+        learners = [each for each in started if isinstance(each, Learner)]
+        train([each for each in learners if not each.network.gpu_])
+        for learner in (each for each in learners if each.network.gpu_):
+            train_on(learner.network.device, learner)
         return [
             each.failure or each.network._finish(each) if isinstance(each, Learner) else each
             for each in started
         ]
 
     def batch(self, rows: int, width: int) -> tuple[Hashable, int]:
+        if self.device != "cpu":
+            return self.device, 1
         weights = weight_count((width, *self.layout(), 1))
         most = min(MOST_NETWORKS, MOST_WEIGHTS // weights, MOST_CELLS // (rows * (width + 3)))
         return self.agreement(), max(most, 1)
@@ -101,7 +111,11 @@ class _Network(BaseEstimator):
         return self.epochs * step / self.batch_size / 10
 
     def details(self) -> dict[str, Any]:
-        details = {"weights": sum(layer.size for layer in self.layers_), "epochs": self.epochs_}
+        details: dict[str, Any] = {
+            "weights": sum(layer.size for layer in self.layers_),
+            "epochs": self.epochs_,
+        }
+        details |= {"gpu": self.gpu_} if self.gpu_ else {}
         return details if self.patience is None else {**details, "best_epoch": self.best_epoch_}
 
     def _validate_params(self) -> None:
@@ -118,6 +132,7 @@ class _Network(BaseEstimator):
     def _start(self, lesson: Lesson) -> Learner | Exception:
         try:
             self._validate_params()
+            self.gpu_ = None if self.device == "cpu" else torch_gpu(self.device)
             return Learner(self, self._task(lesson), lesson.groups)
         except ValueError as error:
             return error
@@ -183,6 +198,7 @@ class NetworkClassifier(ClassifierMixin, _Network):
         schedule: str = "constant",
         random_state: int = 0,
         class_weight: str | dict[Any, float] | None = None,
+        device: str = "cpu",
     ) -> None:
         super().__init__(
             hidden,
@@ -196,6 +212,7 @@ class NetworkClassifier(ClassifierMixin, _Network):
             validation_fraction,
             schedule,
             random_state,
+            device,
         )
         self.class_weight = class_weight
 

@@ -11,6 +11,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils._param_validation import Interval, InvalidParameterError, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from specc.devices import DEVICES, torch_gpu
 from specc.estimators.vaegan.layers import NOISE, PIXELS, generate
 
 PREDICTION_DRAWS = 16
@@ -47,6 +48,7 @@ class Vaegan(RegressorMixin, BaseEstimator):
         "averaging": [Interval(Real, 0, 1, closed="both")],
         "rank_inputs": ["boolean", StrOptions({"auto"})],
         "random_state": [Interval(Integral, 0, 2**32 - 1, closed="both")],
+        "device": [StrOptions(set(DEVICES))],
     }
 
     def __init__(
@@ -66,6 +68,7 @@ class Vaegan(RegressorMixin, BaseEstimator):
         averaging: float = 0.25,
         rank_inputs: bool | str = "auto",
         random_state: int = 0,
+        device: str = "cpu",
     ) -> None:
         self.mismatch = mismatch
         self.paired = paired
@@ -82,11 +85,13 @@ class Vaegan(RegressorMixin, BaseEstimator):
         self.averaging = averaging
         self.rank_inputs = rank_inputs
         self.random_state = random_state
+        self.device = device
 
     def fit(self, X: Any, y: Any) -> Self:
         from specc.estimators.vaegan.training import train
 
         self._validate_params()
+        self.gpu_ = None if self.device == "cpu" else torch_gpu(self.device)
         X, y = validate_data(
             self, X, y, dtype=np.float64, multi_output=True, y_numeric=True, ensure_min_samples=2
         )
@@ -101,7 +106,7 @@ class Vaegan(RegressorMixin, BaseEstimator):
         ranked = self.paired > 0 if self.rank_inputs == "auto" else self.rank_inputs
         ranks = QuantileTransformer(n_quantiles=min(len(X), 100), subsample=None)
         self.ranks_ = ranks.set_output(transform="default").fit(X) if ranked else None
-        self.generator_, history = train(self, self._conditions(X), images)
+        self.generator_, history = train(self, self._conditions(X), images, self.device)
         self.history_ = {("train", term): losses for term, losses in history.items()}
         return self
 
@@ -123,7 +128,8 @@ class Vaegan(RegressorMixin, BaseEstimator):
         return self.epochs * (5e-3 / self.batch_size + 3e-4) / 10
 
     def details(self) -> dict[str, Any]:
-        return {"weights": sum(each.size for each in self.generator_.values()), "epochs": self.epochs}
+        details = {"weights": sum(each.size for each in self.generator_.values()), "epochs": self.epochs}
+        return {**details, "gpu": self.gpu_} if self.gpu_ else details
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

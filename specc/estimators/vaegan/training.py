@@ -2,24 +2,26 @@
 
 import math
 from collections import defaultdict
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 
 from specc.estimators.mlp.descent import arithmetic
+from specc.estimators.mlp.gpu import repeatable
 from specc.estimators.vaegan.game import Game
 from specc.estimators.vaegan.layers import Weights
 
 
 def train(
-    model: Any, conditions: np.ndarray, curves: np.ndarray, device: str = "cpu"
+    model: Any, conditions: np.ndarray, curves: np.ndarray, device: str
 ) -> tuple[Weights, dict[str, np.ndarray]]:
     """The generator's weights, and each term of the loss by epoch."""
     random = np.random.default_rng(model.random_state)
     averaged = max(1, math.ceil(model.averaging * model.epochs))
     history = defaultdict(list)
-    with arithmetic(), torch.enable_grad():
+    with arithmetic(), nullcontext() if device == "cpu" else repeatable(), torch.enable_grad():
         game = Game(model, conditions.shape[1], random, device)
         total = {name: torch.zeros_like(each) for name, each in game.generator.weights.items()}
         for epoch in range(1, model.epochs + 1):
