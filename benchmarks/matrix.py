@@ -164,9 +164,16 @@ class Matrix:
         }
         values["imports"] = f"import pkgutil; pkgutil.resolve_name({own!r})"
         needed = {need for command in commands for need in NEEDS.get(command, ())}
+        done = set()
         for command in (command for command in CALLS if command in {*commands, *needed}):
+            if lacking := [need for need in NEEDS.get(command, ()) if need not in done]:
+                if command in commands:
+                    print_row(command, size, interface, f"not run: `{lacking[0]}` did not finish", *"----")
+                continue
             ours, plain = self.measure(command, interface, folder, values)
             cells = self.cells(ours)
+            if ours.status == 0:
+                done.add(command)
             if ours.status and (reason := refusal(folder / "study.yaml")):
                 cells, plain = [f"refused: {reason}", "-"], None
             both = plain and ours.status == plain.status == 0
