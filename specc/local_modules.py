@@ -4,6 +4,7 @@ import ast
 import importlib
 import shutil
 import sys
+import sysconfig
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,12 @@ from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _parsing = threading.Lock()
+
+
+def is_installed(file: str) -> bool:
+    return file.startswith(_INSTALLED)
 
 
 def local_files(folder: Path, module: str) -> list[Path]:

@@ -1,7 +1,6 @@
 """What identifies an estimator: its class, its parameters, and the source of any class of the user's."""
 
 import sys
-import sysconfig
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -12,11 +11,10 @@ import cloudpickle
 import numpy as np
 
 from specc.checksums import checksum, file_checksum
-from specc.local_modules import local_files
+from specc.local_modules import is_installed, local_files
 
 _VERSIONED = ("specc", "sklearn", "xgboost", "torch", "numpy", "scipy", "builtins")
 """Packages whose versions are part of every key already."""
-_INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 
 
 def fingerprint(value: Any) -> str:
@@ -57,7 +55,7 @@ def _origin(thing: Any) -> list[str]:
     if not file.is_file():
         return [name, checksum(cloudpickle.dumps(thing))]
     files = {file}
-    if not any(file.is_relative_to(folder) for folder in _INSTALLED):
+    if not is_installed(str(file)):
         root = file.parents[thing.__module__.count(".") + (file.stem == "__init__")]
         files.update(local_files(root, package))
     version = str(getattr(sys.modules.get(package), "__version__", ""))

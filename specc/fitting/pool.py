@@ -58,7 +58,7 @@ class Pool:
         eager: bool = True,
     ) -> None:
         self.workers = workers or loky.cpu_count()
-        self._executor = None
+        self._executor, self._used = None, eager
         if self.workers > 1:
             self._line, self._lifeline = multiprocessing.Pipe(duplex=False)
             self._executor = ProcessPoolExecutor(
@@ -76,6 +76,7 @@ class Pool:
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         if self._executor is None:
             return function(*arguments)
+        self._used = True
         try:
             return self._executor.submit(_call_pickled, cloudpickle.dumps((function, arguments))).result()
         except (BrokenExecutor, EOFError, ConnectionError) as error:
@@ -83,6 +84,12 @@ class Pool:
                 "A worker process died, perhaps for lack of memory. Finished fits are cached: "
                 "run again, with fewer --workers if it happens again."
             ) from error
+
+    def is_whole(self) -> bool:
+        try:
+            return not self._used or self.call(bool, 1)
+        except RunError:
+            return False
 
     def __enter__(self) -> Self:
         return self

@@ -66,8 +66,14 @@ class Rows:
         def packed() -> bytes:
             return pickle.dumps((self.X, self.y, self.groups))
 
-        small = len(self) * self.width < _SMALL
-        return _arrived, (self.once("packed", packed) if small else packed(), self.digest)
+        if len(self) * self.width < _SMALL:
+            return _arrived, (self.once("packed", packed), self.digest)
+        if not isinstance(self._source.table, pl.DataFrame):
+            return _arrived, (packed(), self.digest)
+        from specc.fitting.spilling import spilled
+
+        excerpt = self.excerpt
+        return _mapped, (excerpt._replace(table=spilled(excerpt.table)), self.y, self.groups, self.digest)
 
     @property
     def X(self) -> Any:
@@ -159,6 +165,12 @@ def _column_bytes(column: pl.Series, index: np.ndarray | None) -> bytes:
         return (numbers(column) if index is None else numbers(column)[index]).tobytes()
     text = (column if index is None else column.gather(index)).cast(pl.String)
     return numbers(text.str.len_bytes()).tobytes() + text.str.join("").item().encode()
+
+
+def _mapped(excerpt: Excerpt, y: Any, groups: Any, digest: str) -> Rows:
+    from specc.fitting.spilling import mapped
+
+    return Rows.known(excerpt._replace(table=mapped(excerpt.table)).values(), y, groups, digest)
 
 
 def _arrived(packed: bytes, digest: str) -> Rows:

@@ -70,13 +70,13 @@ def trained_model(
     """The run's rows, one of its models trained on them all, and the number of cores to use."""
     require_trust(run, trust)
     from specc.audit.reviving import revived
-    from specc.fitting.pool import Pool
     from specc.fitting.session import open_session
+    from specc.fitting.warm_pool import warm_pool
     from specc.study.loading import load, trained_on_all_rows
 
     name = _best(run) if name in (None, "selected") else str(name)
     with (
-        Pool(workers, eager=False) as pool,
+        warm_pool(workers, eager=False) as pool,
         revived(run) as program,
         fit_progress(name) as on_progress,
         open_session(pool, on_progress=on_progress),

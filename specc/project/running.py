@@ -65,10 +65,14 @@ def run_all(
     with ExitStack() as stack:
         if due:
             from specc.fitting.pool import Pool, Workers
+            from specc.fitting.warm_pool import warm_pool
 
             pool: Workers
             if scheduler is None:
-                pool = stack.enter_context(Pool(workers, _libraries(due), guarded))
+                needed = _libraries(due)
+                pool = stack.enter_context(
+                    Pool(workers, needed, True) if guarded else warm_pool(workers, needed)
+                )
             else:
                 from specc.fitting.cluster import Cluster
 

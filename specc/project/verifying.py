@@ -22,9 +22,9 @@ def verify(
     """Checks the stored files, regenerates the run with no cache, and compares. It stores nothing."""
     stored = find_run(Path(project) / "warehouse", run)
     require_trust(stored, trust)
-    from specc.fitting.pool import Pool
+    from specc.fitting.warm_pool import warm_pool
 
-    with Pool(workers, ["specc.fitting.session", "specc.estimators.prepared"]) as pool:
+    with warm_pool(workers, ["specc.fitting.session", "specc.estimators.prepared"]) as pool:
         from specc.audit.verifying import verify_run
 
         return verify_run(stored, pool, tolerance, leakage)

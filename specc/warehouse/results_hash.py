@@ -6,7 +6,9 @@ It is taken of values, so the order of rows, the Parquet writer and Polars' own 
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 
+import numpy as np
 import polars as pl
 
 COVERED = ("splits", "trials", "predictions", "metrics", "class_scores", "curve_points")
@@ -35,8 +37,22 @@ def _pieces(frame: pl.DataFrame) -> Iterator[bytes]:
         numbers.append(column.cast(pl.Enum(words)).to_physical() if len(words) else column)
     if not numbers:
         return
-    for column in pl.DataFrame(numbers).sort([column.name for column in numbers]):
+    for column in _sorted(pl.DataFrame(numbers)):
         yield column.is_null().to_numpy().tobytes()
         # Adding zero turns -0.0 into 0.0, which sorting does not tell apart.
         values = column.cast(pl.Float64).fill_null(0.0).to_numpy() + 0.0
         yield values.astype("<f8", copy=False).tobytes()
+
+
+def _sorted(frame: pl.DataFrame) -> pl.DataFrame:
+    """By all columns in turn. The first few usually settle it, and as one number they sort several times as
+    fast.
+    """
+    key, room = np.zeros(frame.height, dtype=np.int64), 2**62
+    for column in takewhile(lambda column: column.dtype.is_integer() and not column.has_nulls(), frame):
+        values = column.to_numpy().astype(np.int64)
+        if not (room := room // (span := int(np.ptp(values)) + 1)):
+            break
+        key = key * span + (values - values.min())
+    order = np.argsort(key)
+    return frame[order] if np.diff(key[order]).all() else frame.sort(frame.columns)
