@@ -34,7 +34,7 @@ def limit_problems(spec: Spec, left_out_values: int = 1) -> list[Problem]:
 
 
 def size_problems(model: Placed[Model], rows: int, columns: int) -> Iterator[Problem]:
-    peak = model.entry.basis and model.entry.basis.peak
+    peak = model.entry.basis.peak if model.entry.basis else None
     for kind in map(kind_named, filter(None, (model.entry.kind, peak))):
         if kind.demand is None:
             continue
