@@ -1,4 +1,4 @@
-"""Starting a study from a table."""
+"""Starting a study from a table, or from the example."""
 
 import json
 import os
@@ -16,6 +16,7 @@ from specc.drafting.writing import SCHEMA_FILE, omissions, spec_text
 from specc.errors import UserError
 from specc.notes import Note
 from specc.project.building import check
+from specc.project.example import copy_example
 from specc.spec.schema import schema
 
 
@@ -28,16 +29,28 @@ class Started:
 
 
 def init(
-    data: str | Path,
-    target: str,
+    data: str | Path | None = None,
+    target: str | None = None,
     output: str | Path | None = None,
     *,
+    example: bool = False,
     sheet: str | int | None = None,
     encoding: str | None = None,
     decimal: Literal[".", ","] | None = None,
     skip: int | None = None,
 ) -> Started:
-    """Writes a commented spec that predicts `target`, once it has passed `check`. Overwrites nothing."""
+    """Writes a commented spec that predicts `target`, once it has passed `check`. Overwrites nothing.
+
+    With `example`, writes the quick start's spec and table in the working folder instead.
+    """
+    if example:
+        if any(given is not None for given in (data, target, output, sheet, encoding, decimal, skip)):
+            raise UserError("--example brings its own table and spec, so it takes no other argument.")
+        return Started(copy_example(), ())
+    if data is None or target is None:
+        raise UserError(
+            "Name a table and its target, as in `specc init table.csv --target y`, or use --example."
+        )
     spec = Path(output or f"{short_name(Path(data).stem).lower()}.yaml")
     if spec.suffix.lower() not in (".yaml", ".yml"):
         raise UserError(f"{spec}: the new spec is YAML, so its name must end in .yaml.")
