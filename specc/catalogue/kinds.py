@@ -14,6 +14,8 @@ class Kind:
     summary: str
     regressor: str | None
     classifier: str | None = None
+    phrase: str = field(kw_only=True)
+    """What a methods section calls it."""
     space: Mapping[str, Any] = field(default_factory=dict)
     """What `search: default` draws from, in a spec's own notation."""
     written: Mapping[str, str] = field(default_factory=dict)
@@ -28,7 +30,7 @@ class Kind:
     """Of those that it has a class for."""
     demand: demands.Demand | None = None
     classifying: Mapping[str, Any] = field(default_factory=dict)
-    """The `space` and `written` of the classifier, where they differ from the regressor's."""
+    """The `phrase`, `space` and `written` of the classifier, where they differ from the regressor's."""
 
     def serving(self, task: Task) -> "Kind":
         return replace(self, **self.classifying) if task == "classification" else self
@@ -61,12 +63,15 @@ KINDS = {
             "The mean of the target, or the commonest class.",
             "sklearn.dummy.DummyRegressor",
             "sklearn.dummy.DummyClassifier",
+            phrase="the training mean",
             keys=frozenset(),
+            classifying={"phrase": "the commonest training class"},
         ),
         Kind(
             "formula",
             "A design equation over raw columns. Its `constants` are fitted by least squares.",
             "specc.estimators.Formula",
+            phrase="a design equation",
             keys=frozenset({"formula", "constants"}),
             tasks=("regression",),
         ),
@@ -75,37 +80,58 @@ KINDS = {
             "Ordinary least squares, or logistic regression.",
             "sklearn.linear_model.LinearRegression",
             "sklearn.linear_model.LogisticRegression",
+            phrase="linear regression",
             space={"positive": [False, True]},
-            classifying={"space": _LOGISTIC},
+            classifying={"phrase": "logistic regression", "space": _LOGISTIC},
         ),
         Kind(
             "ridge",
             "Least squares with an L2 penalty.",
             "sklearn.linear_model.Ridge",
             "sklearn.linear_model.RidgeClassifier",
+            phrase="ridge regression",
             space={"alpha": {"log": [1e-3, 1e3]}},
+            classifying={"phrase": "a ridge classifier"},
         ),
         Kind(
             "lasso",
             "Least squares with an L1 penalty.",
             "sklearn.linear_model.Lasso",
             "sklearn.linear_model.LogisticRegression",
+            phrase="lasso regression",
             space={"alpha": {"log": [1e-4, 1.0]}},
-            classifying={"space": _LOGISTIC, "written": _SPARSE | {"l1_ratio": "1.0"}},
+            classifying={
+                "phrase": "L1-penalised logistic regression",
+                "space": _LOGISTIC,
+                "written": _SPARSE | {"l1_ratio": "1.0"},
+            },
         ),
         Kind(
             "elastic_net",
             "Least squares with both penalties.",
             "sklearn.linear_model.ElasticNet",
             "sklearn.linear_model.LogisticRegression",
+            phrase="elastic-net regression",
             space={"alpha": {"log": [1e-4, 1.0]}, "l1_ratio": {"uniform": [0.1, 0.9]}},
-            classifying={"space": _LOGISTIC, "written": _SPARSE | {"l1_ratio": "0.5"}},
+            classifying={
+                "phrase": "elastic-net logistic regression",
+                "space": _LOGISTIC,
+                "written": _SPARSE | {"l1_ratio": "0.5"},
+            },
+        ),
+        Kind(
+            "pls",
+            "Partial least squares, for collinear features. `n_components` (2) is at most their number.",
+            "sklearn.cross_decomposition.PLSRegression",
+            phrase="partial least squares regression",
+            space={"n_components": [1, 2, 3, 4, 6, 8]},
         ),
         Kind(
             "decision_tree",
             "One tree.",
             "sklearn.tree.DecisionTreeRegressor",
             "sklearn.tree.DecisionTreeClassifier",
+            phrase="a decision tree",
             space={"max_depth": [2, 3, 5, 8, None], "min_samples_leaf": [1, 2, 5, 10]},
         ),
         Kind(
@@ -113,6 +139,7 @@ KINDS = {
             "Trees on bootstrap samples, averaged.",
             "sklearn.ensemble.RandomForestRegressor",
             "sklearn.ensemble.RandomForestClassifier",
+            phrase="a random forest",
             space=_FOREST,
         ),
         Kind(
@@ -120,6 +147,7 @@ KINDS = {
             "Trees with random thresholds, averaged.",
             "sklearn.ensemble.ExtraTreesRegressor",
             "sklearn.ensemble.ExtraTreesClassifier",
+            phrase="extremely randomised trees",
             space=_FOREST,
         ),
         Kind(
@@ -127,6 +155,7 @@ KINDS = {
             "scikit-learn's boosted trees.",
             "sklearn.ensemble.GradientBoostingRegressor",
             "sklearn.ensemble.GradientBoostingClassifier",
+            phrase="gradient-boosted trees",
             space=_BOOSTING,
         ),
         Kind(
@@ -134,6 +163,7 @@ KINDS = {
             "XGBoost's boosted trees.",
             "xgboost.XGBRegressor",
             "xgboost.XGBClassifier",
+            phrase="XGBoost",
             space=_BOOSTING,
             keys=_WITH_DEVICE,
         ),
@@ -142,6 +172,7 @@ KINDS = {
             "A support vector machine.",
             "sklearn.svm.SVR",
             "sklearn.svm.SVC",
+            phrase="a support vector machine",
             space={"C": {"log": [0.1, 300.0]}, "gamma": {"log": [0.003, 1.0]}},
             demand=demands.SVM,
         ),
@@ -150,6 +181,7 @@ KINDS = {
             "The nearest training rows.",
             "sklearn.neighbors.KNeighborsRegressor",
             "sklearn.neighbors.KNeighborsClassifier",
+            phrase="k-nearest neighbours",
             space={"n_neighbors": [1, 2, 3, 5, 8, 12], "weights": ["uniform", "distance"]},
         ),
         Kind(
@@ -157,6 +189,7 @@ KINDS = {
             "Linear discriminant analysis.",
             None,
             "sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
+            phrase="linear discriminant analysis",
             space={"solver": ["lsqr"], "shrinkage": [0.0, 0.1, 0.3, 0.6, "auto"]},
         ),
         Kind(
@@ -164,6 +197,7 @@ KINDS = {
             "Gaussian naive Bayes.",
             None,
             "sklearn.naive_bayes.GaussianNB",
+            phrase="Gaussian naive Bayes",
             space={"var_smoothing": [1e-9, 1e-3, 1e-2, 1e-1, 1.0]},
         ),
         Kind(
@@ -171,6 +205,7 @@ KINDS = {
             "A Matern kernel with a length scale per feature, plus a linear term and noise.",
             "specc.estimators.GaussianProcess",
             "specc.estimators.GaussianProcessClasses",
+            phrase="a Gaussian process",
             space={"alpha": [1e-10, 1e-3, 1e-2, 1e-1]},
             written={"kernel": _KERNEL},
             demand=demands.GAUSSIAN_PROCESS,
@@ -181,6 +216,7 @@ KINDS = {
             "A multilayer perceptron, trained by Adam.",
             "specc.estimators.NetworkRegressor",
             "specc.estimators.NetworkClassifier",
+            phrase="a multilayer perceptron",
             space={
                 "hidden": [[32], [64, 32], [128, 64]],
                 "activation": ["relu", "tanh", "swish"],
@@ -194,6 +230,7 @@ KINDS = {
             "bayesian_net",
             "A small tanh network with Bayesian regularisation, trained by Levenberg-Marquardt.",
             "specc.estimators.BayesianNet",
+            phrase="a Bayesian-regularised neural network",
             space={"hidden": [[2], [3], [5], [8], [12], [4, 4], [8, 4]]},
             demand=demands.BAYESIAN_NET,
         ),
@@ -202,6 +239,7 @@ KINDS = {
             "A fixed portfolio of models, chosen by the table's size, under one non-negative blend.",
             "specc.estimators.Auto",
             "specc.estimators.Auto",
+            phrase="a non-negative blend of a fixed portfolio of models",
             keys=frozenset({"effort", "features"}),
             tasks=("regression", "classification"),
         ),
@@ -209,6 +247,7 @@ KINDS = {
             "vaegan",
             "A conditional VAEGAN that generates whole curves.",
             "specc.estimators.Vaegan",
+            phrase="a conditional VAEGAN",
             space={"paired": [1.0, 10.0], "mismatch": [0.0, 0.5]},
             extra="torch",
             keys=_WITH_DEVICE,
@@ -224,4 +263,4 @@ DEFAULT_DRAWS = 20
 
 def kind_named(name: str) -> Kind:
     """A kind of the catalogue, or the one that an import path stands for."""
-    return KINDS.get(name) or Kind(name, "A class of the user's choice.", name, name)
+    return KINDS.get(name) or Kind(name, "A class of the user's choice.", name, name, phrase=name)

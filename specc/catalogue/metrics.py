@@ -13,6 +13,9 @@ class Metric:
     name: str
     better: Literal["lower", "higher"] | None
     summary: str
+    symbol: str | None = None
+    """What an axis calls it, where its name will not do."""
+    unit: Literal["target", "target_squared", "percent"] | None = None
 
 
 def _by_name(*metrics: Metric) -> dict[str, Metric]:
@@ -21,23 +24,29 @@ def _by_name(*metrics: Metric) -> dict[str, Metric]:
 
 METRICS: dict[Task, dict[str, Metric]] = {
     "regression": _by_name(
-        Metric("rmse", "lower", "Root mean squared error."),
-        Metric("mae", "lower", "Mean absolute error."),
-        Metric("mse", "lower", "Mean squared error."),
+        Metric("rmse", "lower", "Root mean squared error.", symbol="RMSE", unit="target"),
+        Metric("mae", "lower", "Mean absolute error.", symbol="MAE", unit="target"),
+        Metric("mse", "lower", "Mean squared error.", symbol="MSE", unit="target_squared"),
         Metric(
-            "mape", "lower", "Mean absolute error in percent of the actual value. Undefined where that is 0."
+            "mape",
+            "lower",
+            "Mean absolute error in percent of the actual value. Undefined where that is 0.",
+            symbol="MAPE",
+            unit="percent",
         ),
         Metric(
             "r2",
             "higher",
             "The share of variance explained. Undefined where the actual values are all equal.",
+            symbol="R²",
         ),
-        Metric("max_error", "lower", "The largest absolute error."),
+        Metric("max_error", "lower", "The largest absolute error.", unit="target"),
         Metric("ratio_mean", None, "The mean of actual / predicted."),
         Metric(
             "ratio_cov", "lower", "The sample standard deviation of actual / predicted, over its mean's size."
         ),
         Metric("overpredicted", None, "The share of rows whose prediction is above the actual value."),
+        Metric("a20", "higher", "The share of rows predicted within 20% of the actual value."),
     ),
     "classification": _by_name(
         Metric("accuracy", "higher", "The share of rows that are right. An unpredicted row is wrong."),
@@ -48,25 +57,41 @@ METRICS: dict[Task, dict[str, Metric]] = {
             "precision", "higher", "The mean over classes of the share of their predictions that are right."
         ),
         Metric("recall", "higher", "The same as `balanced_accuracy`."),
-        Metric("f1", "higher", "The mean over classes of the harmonic mean of precision and recall."),
         Metric(
-            "auc", "higher", "The mean over classes of the area under the ROC curve, each against the rest."
+            "f1", "higher", "The mean over classes of the harmonic mean of precision and recall.", symbol="F1"
+        ),
+        Metric(
+            "auc",
+            "higher",
+            "The mean over classes of the area under the ROC curve, each against the rest.",
+            symbol="AUC",
         ),
         Metric(
             "log_loss", "lower", "The mean of minus the log of the probability given to the actual class."
         ),
-        Metric("mcc", "higher", "Matthews' correlation coefficient."),
+        Metric("mcc", "higher", "Matthews' correlation coefficient.", symbol="MCC"),
         Metric("unpredicted", "lower", "The share of rows that get no class."),
     ),
     "curve": _by_name(
-        Metric("rmse", "lower", "Each curve's root mean squared error, averaged."),
-        Metric("rmse_measured", "lower", "The same without the points that extend a record."),
-        Metric("mse", "lower", "Each curve's mean squared error, averaged."),
-        Metric("r2", "higher", "Each curve's R2, averaged. A few flat curves can rule it."),
+        Metric(
+            "rmse", "lower", "Each curve's root mean squared error, averaged.", symbol="RMSE", unit="target"
+        ),
+        Metric("rmse_measured", "lower", "The same without the points that extend a record.", unit="target"),
+        Metric(
+            "mse", "lower", "Each curve's mean squared error, averaged.", symbol="MSE", unit="target_squared"
+        ),
+        Metric("r2", "higher", "Each curve's R2, averaged. A few flat curves can rule it.", symbol="R²"),
         Metric("r2_median", "higher", "The median of the curves' R2."),
-        Metric("stiffness_error", "lower", "The mean error of the idealised stiffness, in percent."),
-        Metric("peak_error", "lower", "The mean error of the peak's height, in percent."),
-        Metric("ultimate_error", "lower", "The mean error of the ultimate point's x, in percent."),
+        Metric(
+            "stiffness_error",
+            "lower",
+            "The mean error of the idealised stiffness, in percent.",
+            unit="percent",
+        ),
+        Metric("peak_error", "lower", "The mean error of the peak's height, in percent.", unit="percent"),
+        Metric(
+            "ultimate_error", "lower", "The mean error of the ultimate point's x, in percent.", unit="percent"
+        ),
     ),
 }
 
@@ -75,3 +100,9 @@ DEFAULT_METRICS: dict[Task, tuple[str, ...]] = {
     "classification": ("accuracy", "balanced_accuracy", "f1", "auc"),
     "curve": ("rmse", "rmse_measured", "peak_error"),
 }
+
+
+def metric_named(task: str, name: str) -> Metric:
+    """For a stored run, whose task is plain text."""
+    (metrics,) = (metrics for known, metrics in METRICS.items() if known == task)
+    return metrics[name]

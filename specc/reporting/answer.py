@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from specc.catalogue.metrics import METRICS
+from specc.catalogue.metrics import metric_named
 from specc.reporting.facts import SELECTED, Facts, Score
 from specc.reporting.wording import counted, listed, rounded, span
 from specc.warehouse.ties import ties_in_words
 
-PERCENT = ("mape", "stiffness_error", "peak_error", "ultimate_error")
-IN_TARGET_UNITS = ("rmse", "mae", "max_error", "rmse_measured")
 MARKS = {
     "partial": (
         "This run is partial: it was asked for some of the spec's models, and only those are compared."
@@ -52,21 +50,19 @@ def answer(facts: Facts) -> Answer:
         for model, score in facts.deciding.items()
         if model in facts.references and score is not top
     ]
-    unit = run.about.get("units", {}).get(run.about.get("target")) if run.metric in IN_TARGET_UNITS else None
+    units = {"percent": "%", "target": run.about.get("units", {}).get(run.about.get("target"))}
+    unit = units.get(metric_named(run.task, run.metric).unit or "")
     sentences = [_meaning(facts), _choice(facts), *_margins(facts), ties_in_words(run), _wear(facts)]
     warnings = [MARKS[mark] for mark in run.marks] + [note.message for note in facts.notes]
-    return Answer(
-        cards, "%" if run.metric in PERCENT else unit or "", list(filter(None, sentences)), warnings
-    )
+    return Answer(cards, unit or "", list(filter(None, sentences)), warnings)
 
 
 def _meaning(facts: Facts) -> str:
     sizes, top = facts.sizes("test"), facts.headline
     rows = f"{span(sizes)} test rows"
     text = f"Scores are on {rows}." if len(sizes) == 1 else f"Scores are over {len(sizes)} splits of {rows}."
-    metrics = next((known for task, known in METRICS.items() if task == facts.run.task), {})
-    if metric := metrics.get(facts.run.metric):
-        text += f" For {metric.name}, {metric.better} is better."
+    metric = metric_named(facts.run.task, facts.run.metric)
+    text += f" For {metric.name}, {metric.better} is better."
     if top and top.test_low is not None:
         return text + " An interval covers the choice of test rows, not training on other rows."
     if facts.splits.filter(part="test")["group_id"].n_unique() < 10:
@@ -106,14 +102,14 @@ def _margins(facts: Facts) -> list[str]:
     for other in facts.references:
         if (top, other) in gaps and set(facts.winners) != {other}:
             difference, low, high = gaps[top, other]
+            side = "higher" if low > 0 else "lower"
+            if high < 0:
+                difference, low, high = -difference, -high, -low
             size = f"{rounded(difference)} (95% interval {rounded(low)} to {rounded(high)})"
             if low <= 0 <= high:
                 sentences.append(f"It cannot be told apart from `{other}`: the difference is {size}.")
             else:
-                side = "higher" if low > 0 else "lower"
-                sentences.append(
-                    f"Its {facts.run.metric} is {side} than that of `{other}`, by a difference of {size}."
-                )
+                sentences.append(f"Its {facts.run.metric} is {side} than that of `{other}` by {size}.")
     return sentences
 
 

@@ -3,47 +3,21 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from specc.catalogue.kinds import DEFAULT_DRAWS
+from specc.catalogue.kinds import DEFAULT_DRAWS, kind_named
 from specc.reporting.wording import counted, listed
 from specc.spec.entries import Combiner, Model
 from specc.spec.inputs import Normalizations, Select
 from specc.spec.search import Layouts, Log, Range, Stage, Uniform
 from specc.spec.variants import variants
 
-KIND_WORDS = {
-    "baseline": "the training mean",
-    "formula": "a design equation",
-    "linear": "linear regression",
-    "ridge": "ridge regression",
-    "lasso": "lasso regression",
-    "elastic_net": "elastic-net regression",
-    "decision_tree": "a decision tree",
-    "random_forest": "a random forest",
-    "extra_trees": "extremely randomised trees",
-    "gradient_boosting": "gradient-boosted trees",
-    "xgboost": "XGBoost",
-    "svm": "a support vector machine",
-    "knn": "k-nearest neighbours",
-    "discriminant": "linear discriminant analysis",
-    "naive_bayes": "Gaussian naive Bayes",
-    "gaussian_process": "a Gaussian process",
-    "mlp": "a multilayer perceptron",
-    "bayesian_net": "a Bayesian-regularised neural network",
-    "vaegan": "a conditional VAEGAN",
-}
-CLASSIFIER_WORDS = {
-    "baseline": "the commonest training class",
-    "linear": "logistic regression",
-    "ridge": "a ridge classifier",
-    "lasso": "L1-penalised logistic regression",
-    "elastic_net": "elastic-net logistic regression",
-}
 STEP_WORDS = {
     "standard": "standardised",
     "min_max": "scaled to the range 0 to 1",
     "robust": "scaled by median and interquartile range",
     "quantile": "mapped to normal quantiles",
     "log": "log-transformed",
+    "log_if_skewed": "log-transformed where positive and skewed",
+    "robust_clipped": "scaled by median and interquartile range, and smoothly clipped",
     "yeo_johnson": "Yeo-Johnson transformed",
 }
 SELECTION_WORDS = {
@@ -83,7 +57,7 @@ def selection_phrase(select: Select) -> str:
 
 
 def _model(model: Model, classifying: bool) -> Iterator[str]:
-    yield (KIND_WORDS | CLASSIFIER_WORDS if classifying else KIND_WORDS).get(model.kind, model.kind)
+    yield kind_named(model.kind).serving("classification" if classifying else "regression").phrase
     if model.formula:
         yield model.formula
     if model.constants:
@@ -101,7 +75,7 @@ def _model(model: Model, classifying: bool) -> Iterator[str]:
     if model.basis and model.basis.components:
         yield f"predicting {counted(model.basis.components, 'principal component')} of the curve"
     elif model.basis:
-        peak = KIND_WORDS.get(model.basis.peak or "", model.basis.peak)
+        peak = kind_named(model.basis.peak or "").phrase
         yield f"predicting the curve's shape, with {peak} for the logarithm of its peak"
     if model.search == "default":
         yield f"tuned over up to {DEFAULT_DRAWS} candidates from specc's built-in space"

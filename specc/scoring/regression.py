@@ -27,6 +27,10 @@ def _above(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return (predicted > actual).astype(float)
 
 
+def _within_a_fifth(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return (_errors(actual, predicted) <= 0.2 * np.abs(actual)).astype(float)
+
+
 def rmse(actual: np.ndarray, predicted: np.ndarray, weights: Weights) -> Any:
     return np.sqrt(weights.mean(_squared_errors(actual, predicted)))
 
@@ -50,6 +54,7 @@ BY_ROW = {
     "mape": _percent_errors,
     "ratio_mean": _ratios,
     "overpredicted": _above,
+    "a20": _within_a_fifth,
 }
 """Metrics that are the mean of one figure per row, and so have a spread."""
 

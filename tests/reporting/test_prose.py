@@ -4,13 +4,12 @@ import polars as pl
 import pytest
 
 import specc
-from specc.catalogue.kinds import KINDS
 from specc.catalogue.normalizations import NORMALIZATIONS
 from specc.reporting.answer import answer
 from specc.reporting.checklist import checklist
 from specc.reporting.facts import Facts
 from specc.reporting.methods import methods
-from specc.reporting.model_phrases import KIND_WORDS, STEP_WORDS
+from specc.reporting.model_phrases import STEP_WORDS
 from specc.reporting.tables import tables
 from tests.projects import smooth_table
 
@@ -19,8 +18,7 @@ def statuses(run):
     return {item.question: item.status for items in checklist(Facts(run)).values() for item in items}
 
 
-def test_every_kind_and_normalization_has_words():
-    assert KIND_WORDS.keys() == KINDS.keys()
+def test_every_normalization_has_words():
     assert {*STEP_WORDS, "none"} == NORMALIZATIONS.keys()
 
 

@@ -21,6 +21,7 @@ DEFINITIONS = {
     "ratio_mean": (lambda a, p: np.mean(a / p), "avg(a / p)"),
     "ratio_cov": (lambda a, p: variation(a / p, ddof=1), "stddev_samp(a / p) / abs(avg(a / p))"),
     "overpredicted": (lambda a, p: np.mean(p > a), "avg((p > a)::INT)"),
+    "a20": (lambda a, p: np.isclose(p, a, rtol=0.2, atol=0).mean(), "avg((p / a BETWEEN 0.8 AND 1.2)::INT)"),
 }
 
 

@@ -7,16 +7,11 @@ from functools import cached_property
 
 import polars as pl
 
-from specc.catalogue.metrics import METRICS
+from specc.catalogue.metrics import metric_named
 from specc.quoting import sql_text
 from specc.warehouse.querying import query_run
 from specc.warehouse.stored import StoredRun
 
-IN_TARGET_UNITS = ("rmse", "rmse_measured", "mae", "max_error")
-IN_PERCENT = ("mape", "stiffness_error", "peak_error", "ultimate_error")
-METRIC_NAMES = {"r2": "R²"} | {
-    name: name.upper() for name in ("rmse", "mae", "mse", "mape", "auc", "mcc", "f1")
-}
 SEED = r"^(.*)\[seed=\d+\]$"
 MOST_POINTS = 20_000
 
@@ -81,20 +76,19 @@ class Source:
         return self.named(self.run.about["target"], prefix)
 
     def metric(self, prefix: str = "") -> str:
-        name = self.run.metric
-        label = f"{prefix} {METRIC_NAMES.get(name, name.replace('_', ' '))}".strip()
+        metric = metric_named(self.run.task, self.run.metric)
+        label = f"{prefix} {metric.symbol or metric.name.replace('_', ' ')}".strip()
         label = label[0].upper() + label[1:]
         unit = self.run.about.get("units", {}).get(self.run.about["target"])
-        if name in IN_PERCENT:
+        if metric.unit == "percent":
             return f"{label} (%)"
-        if unit and name == "mse":
+        if unit and metric.unit == "target_squared":
             return f"{label} ({unit})²"
-        return f"{label} ({unit})" if unit and name in IN_TARGET_UNITS else label
+        return f"{label} ({unit})" if unit and metric.unit == "target" else label
 
     @property
     def lower_is_better(self) -> bool:
-        (metrics,) = (metrics for task, metrics in METRICS.items() if task == self.run.task)
-        return metrics[self.run.metric].better == "lower"
+        return metric_named(self.run.task, self.run.metric).better == "lower"
 
     @property
     def direction(self) -> str:

@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+
+from specc.scoring.outputs import Outputs
+from specc.scoring.scorer import Scored, Scorer
+
+
+@pytest.mark.parametrize(
+    ("actual", "inside", "outside"),
+    [(50, [40, 50, 60], [39.9, 60.1]), (-50, [-40, -60], [50]), (0, [0], [0.1])],
+)
+def test_a20_counts_both_ends_and_holds_for_any_sign(actual, inside, outside):
+    predicted = np.array(inside + outside, dtype=float)
+    rows = Scored(np.full_like(predicted, actual), Outputs(predicted))
+    assert Scorer("regression", "a20")(rows) == pytest.approx(len(inside) / len(predicted))
