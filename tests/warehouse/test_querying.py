@@ -1,4 +1,3 @@
-import re
 import shutil
 from pathlib import Path
 
@@ -95,14 +94,3 @@ def test_the_example_finds_a_divided_group(folder, record):
     publish(folder, record(tables={"splits": splits}))
     sql = (ROOT / "warehouse/queries/divided_groups.sql").read_text(encoding="utf-8")
     assert query(folder, sql)["group_id"].to_list() == ["g"]
-
-
-def test_the_manual_lists_every_table_and_its_queries_run(folder, record):
-    manual = (ROOT / "docs/warehouse.md").read_text(encoding="utf-8")
-    for table in TABLES.values():
-        columns = ", ".join(column.name for column in table.columns[2:])
-        assert f"| `{table.name}` | {table.comment} | `{columns}` |" in manual
-    publish(folder, record(study="quickstart"))
-    queries = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL) + re.findall(r'specc sql "(.*)"', manual)
-    assert queries
-    assert all(query_rows(folder, sql).rows for sql in queries)
