@@ -4,7 +4,9 @@ import contextvars
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -39,6 +41,7 @@ def start(work: Callable[[], R]) -> Future[R]:
         except BaseException as error:
             future.set_exception(error)
 
+    _load_pandas()
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return future
 
@@ -67,3 +70,10 @@ def side_by_side(function: Callable[[T], R], items: Iterable[T], at_once: int = 
 @cache
 def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
+
+
+@cache
+def _load_pandas() -> None:
+    """scikit-learn looks for pandas in `sys.modules`, and fails while another thread is importing it."""
+    with suppress(ImportError):
+        import_module("pandas")
