@@ -133,8 +133,12 @@ def header_of(source: Source, file: Path) -> tuple[Header, list[Note]]:
         candidates.sort(key=lambda header: (header.line, -len(header.cells)))
     header = choose_header(source, candidates)
     header = replace(header, line=header.line + (source.skip or 0))
-    if any(other.complete and other.grid.name != header.grid.name for other in candidates):
-        message = f"Read {header.grid.name}. Another sheet has these columns too; `sheet` chooses."
+    others = [
+        other.grid.name for other in candidates if other.complete and other.grid.name != header.grid.name
+    ]
+    if others:
+        listed = ", ".join(name.removeprefix(f"{source.name}, ") for name in others)
+        message = f"Read {header.grid.name}. These columns are also in {listed}; `sheet` chooses."
         return header, [Note("sheet", source.name, message)]
     return header, []
 
@@ -184,9 +188,11 @@ def _data_rows(source: Source, header: Header) -> tuple[_Rows, dict[int, str], l
         kept = ~rows.positions.is_in(rows.positions.gather(again).implode())
         rows = _Rows(header, rows.frame.filter(kept), rows.positions.filter(kept))
     if (count := describing_rows(rows.frame, source.missing)) > 1:
+        skip = (source.skip or 0) + rows.positions[count - 1] + 1
         raise UserError(
             f"{rows.place(0, 0)}: the first {count} rows hold words where the others hold numbers. "
-            f"If they are not data, write `skip: {(source.skip or 0) + rows.positions[count - 1] + 1}`."
+            f"If they are not data, write `skip: {skip}` in the spec or, for `init` and `predict`, "
+            f"`--skip {skip}`."
         )
     if summary := summary_cell(rows.frame):
         message = (

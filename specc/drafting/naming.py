@@ -33,6 +33,7 @@ def short_names(headers: Sequence[str]) -> list[str]:
     repeats = Counter(headers)
     kept = {header for header in headers if repeats[header] == 1 and _serves(header)}
     stems = [header if header in kept else short_name(header) for header in headers]
+    stems = _told_apart(headers, stems, kept)
     shared = Counter(stem.casefold() for stem in stems)
     taken = {name.casefold() for name in kept}
     names = []
@@ -43,6 +44,17 @@ def short_names(headers: Sequence[str]) -> list[str]:
         taken.add(name.casefold())
         names.append(name)
     return names
+
+
+def _told_apart(headers: Sequence[str], stems: list[str], kept: set[str]) -> list[str]:
+    """Where stems clash, each gains the first bracketed word of its own: `fy (long.)` gives `fy_long`."""
+    words = [_words(" ".join(map("".join, re.findall(_BRACKETED, header)))) for header in headers]
+    told = []
+    for at, (header, stem) in enumerate(zip(headers, stems, strict=True)):
+        rivals = [n for n, other in enumerate(stems) if n != at and other.casefold() == stem.casefold()]
+        own = [word for word in words[at] if all(word not in words[n] for n in rivals)]
+        told.append(f"{stem}_{own[0]}" if rivals and own and header not in kept else stem)
+    return told
 
 
 def short_name(header: str) -> str:

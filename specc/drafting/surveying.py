@@ -1,5 +1,6 @@
 """Reading all of a table that can be read, when only its target is known."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from specc.data.reading import grids_of, header_of, read
 from specc.data.source import Column, Source, UnknownColumns
 from specc.drafting.naming import short_names, unit_of
 from specc.errors import UserError, suggestion
+
+MOST_OFFERED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +79,13 @@ def _target_column(source: Source, file: Path, target: str) -> Column:
                 raise UserError(f"{source.name}: `{target}` heads several columns. Choose from {listed}.")
             if found:
                 return columns[found[0]]
-    likeliest = _described(
-        max(lines, key=lambda cells: sum(map(bool, cells)) - is_number(pl.Series(cells)).sum())
-    )
+    # Titles are short. A later line with a few more words holds descriptions, or heads another sheet.
+    words = [sum(map(bool, cells)) - int(is_number(pl.Series(cells)).sum()) for cells in lines]
+    likeliest = _described(next(c for c, n in zip(lines, words, strict=True) if 3 * n >= 2 * max(words)))
+    word = re.compile(rf"(?<!\w){re.escape(target)}(?!\w)", re.IGNORECASE)
+    holding = [f"`{name}` ({c.header})" for name, c in likeliest.items() if word.search(c.header or "")]
+    if 0 < len(holding) <= MOST_OFFERED:
+        raise UserError(f"{source.name} has no column `{target}`. Did you mean {' or '.join(holding)}?")
     known = dict.fromkeys([*likeliest, *(column.header or "" for column in likeliest.values())])
     raise UserError(f"{source.name} has no column `{target}`. {suggestion(target, known)}")
 

@@ -20,12 +20,13 @@ def spec_text(source: Source, roles: Roles) -> str:
             "# A first study, drafted from the table. Read the guesses below, then `specc run` this file.",
         ],
         _data(source, roles),
+        _examples(roles),
         _target(roles),
         _features(roles),
         _split(roles),
         _models(roles),
     )
-    return "\n\n".join("\n".join(section) for section in sections) + "\n"
+    return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
 def omissions(roles: Roles) -> dict[str, str]:
@@ -65,6 +66,15 @@ def _column(name: str, column: Column) -> str:
     if column.fill_down:
         return f"{{{pairs}{', ' if pairs else ''}fill_down: true}}  # written on each block's first row only"
     return f"{{{pairs}}}" if pairs else ""
+
+
+def _examples(roles: Roles) -> Iterator[str]:
+    """The form of the two sections that a first edit usually adds, on one of the table's own columns."""
+    name = next((name for name in roles.features if roles.frame.schema[name].is_numeric()), None)
+    if name:
+        yield "# To add a column (list it in `features` too), or to keep only some rows:"
+        yield f"# derive: {{{name}_squared: {name} * {name}}}"
+        yield f"# filters: {{measured: {name} IS NOT NULL}}"
 
 
 def _target(roles: Roles) -> Iterator[str]:

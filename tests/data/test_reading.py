@@ -158,6 +158,7 @@ def test_a_workbook_gives_its_sheet_units_tiny_numbers_and_labels(load):
 def test_a_choice_between_sheets_is_noted_until_the_spec_makes_it(load):
     book = {"a": [["x"], [1]], "b": [["x"], [2]]}
     assert kinds(load(book, uses=["x"])) == ["sheet"]
+    assert "also in sheet `b`;" in load(book, uses=["x"]).notes[0].message
     chosen = load(book, uses=["x"], sheet="B")
     assert (values(chosen), chosen.notes) == ({"x": [2]}, ())
 

@@ -140,3 +140,22 @@ def test_a_table_split_by_blanks_is_read(project):
         "c",
         "kind",
     ]
+
+
+def test_clashing_names_are_told_apart_by_their_brackets():
+    headers = ["fy (longi. reinf.) [psi]", "fy (trans. reinf.) [psi]", "d [in.]", "d [in.]", "w", "w (dry)"]
+    assert short_names(headers) == ["fy_longi", "fy_trans", "d_1", "d_2", "w", "w_dry"]
+
+
+def test_a_wrong_target_is_answered_from_the_header_and_not_from_descriptions(project):
+    project.write("t.csv", "Title\nb,h,Peak load (Vmax) [kN],\nwide,deep,strong,more\n1,2,3,\n")
+    assert "Choose from `b`, `h`, `peak_load`" in project.cli("init", "t.csv", "--target", "qq").stderr
+    assert "Did you mean `peak_load` (" in project.cli("init", "t.csv", "--target", "vmax").stderr
+
+
+def test_the_commented_examples_work_once_uncommented(project):
+    path = specc.init(project.write("t.csv", smooth_table()), "y", project.folder / "s.yaml").spec
+    text = path.read_text("utf-8").replace("# derive:", "derive:").replace("# filters:", "filters:")
+    path.write_text(text, "utf-8")
+    specc.check(path)
+    assert (list(load(path).spec.derive), list(load(path).spec.filters)) == (["a_squared"], ["measured"])

@@ -141,3 +141,11 @@ def test_each_group_weighs_the_same_and_too_few_give_no_interval():
     groups, residuals = np.array([0] * 90 + list(range(1, 10))), np.array([100.0] * 90 + list(range(1, 10)))
     assert margin(residuals, np.zeros(99), groups, 0.8, False).reach == 9
     assert margin(residuals, np.zeros(99), groups, 0.95, False) is None
+
+
+def test_rows_of_descriptions_are_skipped_as_the_error_says(project):
+    run = project.run("features: [a, b]\nsplit: {test: 0.3, folds: 2}\nmodels: {ridge: {}}")
+    project.write("new.csv", "a,b\nmm,kN\nSTART,\n1,2\n2,1\n2,2\n")
+    assert "`--skip 2`" in project.cli("predict", run.study, "new.csv").stderr
+    result = project.cli("predict", run.study, "new.csv", "--skip", "2")
+    assert [line[:4] for line in result.stdout.splitlines()[1:]] == ["1,2,", "2,1,", "2,2,"]

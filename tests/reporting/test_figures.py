@@ -209,3 +209,15 @@ def test_a_searched_network_shows_its_winners_loss(project):
     run = project.run("split: {test: 0.2, folds: 2}\nmodels: {mlp: {search: {grid: {epochs: [2, 30]}}}}")
     (loss,) = (exhibit for exhibit in exhibits(run) if exhibit.name.startswith("loss"))
     assert project.sql(loss.sql).height == 30 * 2 * 2
+
+
+def test_a_wild_prediction_is_marked_at_the_edge_and_leaves_the_axes_readable(project):
+    table = smooth_table()
+    wild = f"CASE WHEN a = {table['a'][0]} THEN 1000000 ELSE {table['y'].mean()} END"
+    project.run(
+        f'split: {{test: {{folds: 2}}, folds: 2}}\nmodels: {{wild: {{kind: formula, formula: "{wild}"}}}}',
+        table,
+    )
+    exhibit = figures_of(project)["predicted"]
+    assert "1 prediction beyond the axes" in exhibit.caption
+    assert exhibit.draw().axes[0].get_ylim()[1] < 2 * table["y"].max() - table["y"].min()

@@ -1,6 +1,7 @@
 """The page and its files, as a reader gets them."""
 
 import csv
+import re
 import shutil
 import subprocess
 from html import escape
@@ -116,3 +117,12 @@ def test_a_name_that_is_no_page_is_refused(odd):
     result = Project(odd).cli("report", "study", "-o", "table.csv")
     assert result.exit_code == 2 and ".html" in result.output
     assert (odd / "table.csv").read_bytes() == before
+
+
+def test_a_lower_score_is_lower_by_a_positive_amount(project):
+    project.run("split: {test: 0.4, folds: 2}\nmodels: {baseline: {}, ridge: {}}")
+    scores = dict(project.sql("SELECT model, test FROM leaderboard WHERE metric = 'rmse'").rows())
+    page = specc.report("study", project.folder / "page.html", project=project.folder).read_text("utf-8")
+    size, low, high = map(float, re.search(r" by (\S+) \(95% interval (\S+) to (\S+)\)", page).groups())
+    assert 0 < low < size < high
+    assert size == pytest.approx(scores["baseline"] - scores["ridge"], rel=1e-3)

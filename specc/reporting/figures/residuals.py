@@ -23,6 +23,7 @@ from specc.reporting.figures.style import (
     fitted,
     panels,
 )
+from specc.reporting.wording import counted
 
 READING = (
     "A bend or a funnel on the left is a pattern that was missed; normal errors follow the line on the right."
@@ -36,6 +37,11 @@ def predicted_against_actual(source: Source) -> Iterator[Exhibit]:
     if not frame.height:
         return
     shown = [model for model in models if model in frame["model"]]
+    # The panels share their axes, so one wild prediction would squeeze every model into a corner.
+    actual = frame["actual"].to_numpy()
+    reach = float(np.ptp(actual)) / 2 or math.inf
+    drawn = pl.col("predicted").clip(actual.min() - reach, actual.max() + reach)
+    frame = frame.with_columns(predicted=drawn, beyond=drawn != pl.col("predicted"))
 
     def draw() -> Figure:
         figure, all_axes = panels(
@@ -44,13 +50,17 @@ def predicted_against_actual(source: Source) -> Iterator[Exhibit]:
         values = frame.select("actual", "predicted").to_numpy()
         ends = [values.min(), values.max()]
         for axes, model in zip(all_axes, shown, strict=True):
-            rows = where(frame, model=model)
+            rows, far = (where(frame, model=model).filter(beyond=beyond) for beyond in (False, True))
             axes.plot(ends, ends, **GUIDE)
             axes.scatter(rows["actual"], rows["predicted"], color=BLUE, **cloud(frame.height))
+            if far.height:
+                axes.scatter(far["actual"], far["predicted"], color="black", marker="x", s=16, linewidth=0.8)
             axes.locator_params(nbins=5)
         return figure
 
     caption = f"Test rows of all splits. A perfect model lies on the dashed line.{cut}{sampled}"
+    if count := int(frame["beyond"].sum()):
+        caption += f" Crosses at the edge stand for {counted(count, 'prediction')} beyond the axes."
     yield Exhibit("predicted", "fit", "Predicted against actual", caption, sql, draw)
 
 
