@@ -20,6 +20,10 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SPECC_CACHE") or user_cache_path("specc"))
 
 
+def fits_folder() -> Path:
+    return cache_folder() / "fits"
+
+
 @cache
 def environment() -> dict[str, str]:
     """Versions and processor, found without importing any of the libraries."""

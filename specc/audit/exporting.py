@@ -89,7 +89,7 @@ def members(run: StoredRun) -> dict[str, Path]:
     """The run's files by their names in an archive, which is laid out as a warehouse."""
     names = [f"{RUNS}/{run.run_id}/{name}" for name in (MANIFEST, *run.checksums)]
     names += [f"{INPUTS}/{digest}" for digest in run.inputs.values()]
-    return {name: run.folder.parent.parent / name for name in names}
+    return {name: run.warehouse / name for name in names}
 
 
 def contents(run: StoredRun, output: Path, data: bool) -> str:

@@ -177,7 +177,7 @@ def _check_tables(run: StoredRun) -> None:
 
 
 def _place(staged: StoredRun, run: StoredRun) -> bool:
-    folder = run.folder.parent.parent
+    folder = run.warehouse
     present = next((other for other in stored_runs(folder) if other.run_id == run.run_id), None)
     if present and present != run:
         raise _Refusal(f"a different run is stored under the id {run.run_id}")
@@ -197,7 +197,7 @@ def _place(staged: StoredRun, run: StoredRun) -> bool:
 def _place_inputs(staged: StoredRun, folder: Path) -> bool:
     added = False
     for digest in staged.inputs.values():
-        source, target = staged.folder.parent.parent / INPUTS / digest, folder / INPUTS / digest
+        source, target = staged.warehouse / INPUTS / digest, folder / INPUTS / digest
         if source.exists() and not (target.exists() and file_checksum(target) == digest):
             move_into_place(source, target)
             added = True

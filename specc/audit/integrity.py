@@ -10,7 +10,7 @@ def damage(run: StoredRun, inputs: bool = True) -> list[str]:
     """A sentence for each file that is missing or changed, and for code that has been added."""
     expected = {name: (run.folder / name, digest) for name, digest in run.checksums.items()}
     if inputs:
-        store = run.folder.parent.parent / INPUTS
+        store = run.warehouse / INPUTS
         expected |= {f"the input {name}": (store / digest, digest) for name, digest in run.inputs.items()}
     found = []
     for name, (file, digest) in expected.items():

@@ -49,7 +49,7 @@ def revived(run: StoredRun) -> Iterator[ModuleType]:
 
 
 def _lay_out(run: StoredRun, name: str, digest: str, file: Path) -> None:
-    stored = run.folder.parent.parent / INPUTS / digest
+    stored = run.warehouse / INPUTS / digest
     if digest == checksum(b"") and "://" not in name:  # A record that was absent.
         return
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -11,10 +11,11 @@ def command(project: Path) -> None:
     """List the stored runs, oldest first."""
     from specc.terminal.tables import print_table
     from specc.warehouse.formats import Result
+    from specc.warehouse.layout import CATALOG, warehouse_in
     from specc.warehouse.refreshing import refresh
     from specc.warehouse.stored import stored_runs
 
-    folder = project / "warehouse"
+    folder = warehouse_in(project)
     runs = stored_runs(folder)
     if not runs:
         click.echo(f"No run is stored in {folder} yet. `specc run SPEC` stores one.", err=True)
@@ -33,4 +34,4 @@ def command(project: Path) -> None:
     ]
     print_table(Result(["run", "study", "started (UTC)", "seconds", "fits", "results", "marks"], rows))
     if not refresh(folder):
-        click.echo(f"{folder / 'specc.duckdb'} is out of date, and is in use or cannot be written.", err=True)
+        click.echo(f"{folder / CATALOG} is out of date, and is in use or cannot be written.", err=True)

@@ -20,10 +20,11 @@ def command(project: Path, run: str) -> None:
     RUN is a run's id, the start of one, or a study's name for its newest run.
     """
     from specc.terminal.tables import print_heading, print_leaderboard, print_table, visible
+    from specc.warehouse.layout import warehouse_in
     from specc.warehouse.querying import query_run
     from specc.warehouse.stored import find_run
 
-    stored = find_run(project / "warehouse", run)
+    stored = find_run(warehouse_in(project), run)
     print_heading(", ".join([f"{stored.study}: run {stored.run_id}", *stored.marks]))
     if description := stored.about.get("description"):
         click.echo(visible(" ".join(description.split())))

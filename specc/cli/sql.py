@@ -29,9 +29,10 @@ def command(project: Path, query: str | None, file: TextIO | None, form: str) ->
     Its tables hold all runs; the schema `latest` holds each study's newest whole run.
     """
     from specc.terminal.tables import print_table
+    from specc.warehouse.layout import warehouse_in
     from specc.warehouse.querying import query_rows
 
-    result = query_rows(project / "warehouse", _text(query, file))
+    result = query_rows(warehouse_in(project), _text(query, file))
     if form == "table":
         print_table(result)
         return

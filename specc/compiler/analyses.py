@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import Any
 
 from specc.catalogue.tasks import Task
-from specc.compiler.entries import Placed, combiners_of, models_of
+from specc.compiler.entries import combiners_of, entries_of
 from specc.compiler.python import Call, Imports
 from specc.errors import suggestion
 from specc.spec.analyses import asked_for
@@ -50,12 +49,11 @@ def analysis_calls(spec: Spec, imports: Imports) -> list[Call]:
 def _stands_for(spec: Spec) -> dict[str, list[str]]:
     """The reported models that each name means."""
     known: dict[str, list[str]] = {}
-    every: list[Placed[Any]] = [*models_of(spec), *combiners_of(spec)]
-    for model in every:
+    for model in entries_of(spec):
         known.setdefault(model.listed_as, []).append(model.name)
         known[model.name] = [model.name]
-        if getattr(model.entry, "untuned", False):
-            known[f"{model.name}[untuned]"] = [f"{model.name}[untuned]"]
+        if model.untuned_name:
+            known[model.untuned_name] = [model.untuned_name]
     return known
 
 

@@ -1,30 +1,24 @@
-"""Each model's class, and whether it takes the parameters that the spec gives it."""
+"""Finding each model's class, and the user's modules that it needs."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sklearn.base import is_classifier
-from sklearn.utils.validation import has_fit_parameter
-
-from specc.catalogue.kinds import KINDS, kind_named
+from specc.catalogue.kinds import kind_named
 from specc.catalogue.portfolio import portfolio
 from specc.catalogue.tasks import Task
 from specc.compiler.entries import Placed, combiners_of, models_of
+from specc.compiler.parameters import parameter_names, parameter_problems
 from specc.errors import suggestion
 from specc.local_modules import importing_from, local_files
 from specc.spec.entries import Model
 from specc.spec.problems import KeyPath, Problem
 from specc.spec.study import Spec
 from specc.spec.variants import members
-
-_THREADS = ("n_jobs", "nthread", "num_threads", "thread_count")
 
 
 @dataclass
@@ -77,12 +71,8 @@ def classes_of(spec: Spec, task: Task, folder_of: Callable[[KeyPath], Path]) -> 
                 if isinstance(estimator, Problem):
                     found.problems.append(estimator)
                     continue
-                found.parameters[model.entry.kind] = names = _parameters(estimator)
-                weighable = task == "classification" and has_fit_parameter(estimator, "sample_weight")
-                known = [*names, "class_weight"] if weighable else names
-                found.problems += list(
-                    _name_problems(model, known, _takes_any_name(model, estimator))
-                ) or _value_problems(model, estimator, names, task)
+                found.parameters[model.entry.kind] = parameter_names(estimator)
+                found.problems += parameter_problems(model, estimator, task)
     found.problems += _restart_problems(spec, found.parameters)
     return found
 
@@ -132,51 +122,3 @@ def _class(model: Placed[Model], task: Task) -> Any:
         message = f"`{name}` has no method `{lacking[0]}`. A model must follow scikit-learn's BaseEstimator."
         return Problem(model.path("kind"), message)
     return estimator
-
-
-def _parameters(estimator: Any) -> list[str]:
-    """The constructor's names and, where it passes `**kwargs` on, those of its bases."""
-    names: list[str] = []
-    for base in (base for base in estimator.__mro__[:-1] if "__init__" in vars(base)):
-        parameters = list(inspect.signature(base.__init__).parameters.values())[1:]
-        names += [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-        if not any(p.kind == p.VAR_KEYWORD for p in parameters):
-            break
-    return names
-
-
-def _takes_any_name(model: Placed[Model], estimator: Any) -> bool:
-    """Some libraries, such as LightGBM, take most of their parameters as `**kwargs`. Near misses are still
-    refused.
-    """
-    return model.entry.kind not in KINDS and inspect.getfullargspec(estimator.__init__).varkw is not None
-
-
-def _name_problems(model: Placed[Model], known: list[str], open_ended: bool) -> Iterator[Problem]:
-    places = [(model.path("params", name), name) for name in model.entry.params]
-    for at, stage in enumerate(model.entry.search if isinstance(model.entry.search, list) else ()):
-        for way in ("grid", "random"):
-            places += [(model.path("search", at, way, name), name) for name in getattr(stage, way) or ()]
-    for path, name in places:
-        if name in _THREADS:
-            yield Problem(
-                path, f"`{name}` has no effect: each fit has one thread, and `--workers` run side by side."
-            )
-        elif name not in known and not (open_ended and not get_close_matches(name, known, cutoff=0.85)):
-            yield Problem(path, f"`{model.entry.kind}` has no parameter `{name}`. {suggestion(name, known)}")
-
-
-def _value_problems(model: Placed[Model], estimator: Any, names: list[str], task: Task) -> list[Problem]:
-    params = {name: value for name, value in model.entry.params.items() if name in names}
-    try:
-        made = estimator(**params)
-        if hasattr(made, "_parameter_constraints"):
-            made._validate_params()
-    except (TypeError, ValueError) as error:
-        named = [name for name in model.entry.params if repr(name) in str(error)]
-        return [Problem(model.path("params", *named[:1]), str(error))]
-    if not hasattr(made, "__sklearn_tags__") or is_classifier(made) != (task == "classification"):
-        base = "ClassifierMixin" if task == "classification" else "RegressorMixin"
-        message = f"`{estimator.__name__}` does not serve {task}: it is no {base} and BaseEstimator."
-        return [Problem(model.path("kind"), message)]
-    return []

@@ -13,7 +13,8 @@ from specc.compiler.cascades import Offer, columns_by_model
 from specc.compiler.classes import classes_of
 from specc.compiler.devices import device_problems
 from specc.compiler.ingestion import Ingestion, cascade_steps, ingestion_of
-from specc.compiler.inputs import input_problems, leak_problems, study_inputs
+from specc.compiler.input_checks import input_problems, leak_problems
+from specc.compiler.inputs import study_inputs
 from specc.compiler.limits import limit_problems
 from specc.compiler.mentions import mentions_in
 from specc.compiler.modules import Modules

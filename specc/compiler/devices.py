@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from specc.catalogue.kinds import kind_named
-from specc.compiler.entries import Placed, models_of
+from specc.compiler.entries import Placed, models_of, searched
 from specc.devices import asks_for_gpu, torch_gpu, xgboost_gpu
 from specc.spec.entries import Model
 from specc.spec.problems import KeyPath, Problem
@@ -37,7 +37,6 @@ def _devices(model: Placed[Model]) -> Iterator[tuple[KeyPath, Any]]:
     entry = model.entry
     keys = ("device",) if "device" in entry.model_fields_set else ("params", "device")
     yield model.path(*keys), entry.params.get("device")
-    for at, stage in enumerate(entry.search if isinstance(entry.search, list) else ()):
-        for way in ("grid", "random"):
-            if isinstance(values := (getattr(stage, way) or {}).get("device"), list):
-                yield from ((model.path("search", at, way, "device"), value) for value in values)
+    for path, name, values in searched(model):
+        if name == "device" and isinstance(values, list):
+            yield from ((path, value) for value in values)

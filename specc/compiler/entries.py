@@ -1,7 +1,8 @@
 """Every model and combiner of a spec, with `vary` expanded and its place in the spec kept."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Generic
+from typing import Any, Generic
 
 from specc.spec.entries import Combiner, Model
 from specc.spec.problems import KeyPath, Problem
@@ -24,6 +25,11 @@ class Placed(Generic[Entry]):
     def entry(self) -> Entry:
         return self.variant.entry
 
+    @property
+    def untuned_name(self) -> str | None:
+        """The name under which a model is also reported without its search, if it asks for that."""
+        return f"{self.name}[untuned]" if getattr(self.entry, "untuned", False) else None
+
     def path(self, *within: str | int) -> KeyPath:
         """Where the spec wrote a key of this variant: in the entry, or among the values of `vary`."""
         moved: Problem = at_value(self.listed, self.variant.varied, Problem(within, ""))
@@ -39,3 +45,15 @@ def models_of(spec: Spec) -> list[Placed[Model]]:
 def combiners_of(spec: Spec) -> list[Placed[Combiner]]:
     entries = spec.combiners.items()
     return [Placed("combiners", name, c, variant) for name, c in entries for variant in variants(name, c)]
+
+
+def entries_of(spec: Spec) -> list[Placed[Any]]:
+    return [*models_of(spec), *combiners_of(spec)]
+
+
+def searched(model: Placed[Model]) -> Iterator[tuple[KeyPath, str, Any]]:
+    """The place, the name and the values of each parameter in each stage that the spec writes out."""
+    for at, stage in enumerate(model.entry.search if isinstance(model.entry.search, list) else ()):
+        for way in ("grid", "random"):
+            for name, values in (getattr(stage, way) or {}).items():
+                yield model.path("search", at, way, name), name, values

@@ -26,9 +26,8 @@ def limit_problems(spec: Spec, left_out_values: int = 1) -> list[Problem]:
         return []
     place = max(counts, key=counts.__getitem__) if candidates > folds * splits else ("split",)
     message = (
-        f"{_shown(candidates)} candidates x {_shown(folds)} folds x {_shown(splits)} splits is over the "
-        "limit "
-        f"of {MOST_FITS:,} fits. Use fewer; `random` with `draws` samples a large grid."
+        f"{_shown(candidates)} candidates x {_shown(folds)} folds x {_shown(splits)} splits "
+        f"is over the limit of {MOST_FITS:,} fits. Use fewer; `random` with `draws` samples a large grid."
     )
     return [Problem(place, message)]
 
@@ -43,9 +42,8 @@ def size_problems(model: Placed[Model], rows: int, columns: int) -> Iterator[Pro
             memory = f" and {gigabytes:,.0f} GB" if gigabytes >= 1 else ""
             yield Problem(
                 model.path("kind"),
-                f"`{kind.name}` cannot serve {rows:,} rows of {columns:,} features: one fit would take "
-                "roughly "
-                f"{hours:,.1f} hours{memory}. Use {kind.demand.instead}.",
+                f"`{kind.name}` cannot serve {rows:,} rows of {columns:,} features: "
+                f"one fit would take roughly {hours:,.1f} hours{memory}. Use {kind.demand.instead}.",
             )
 
 

@@ -13,7 +13,7 @@ from specc.compiler import models
 from specc.compiler.analyses import analysis_calls
 from specc.compiler.auto import auto_call
 from specc.compiler.classes import Classes
-from specc.compiler.entries import Placed, combiners_of, models_of
+from specc.compiler.entries import Placed, entries_of, models_of
 from specc.compiler.inputs import Inputs, model_inputs
 from specc.compiler.python import Call, Code, Imports, in_docstring, written
 from specc.compiler.target import Aim
@@ -52,8 +52,7 @@ class Modules:
 
     def files(self) -> dict[str, str]:
         entries: dict[str, list[Placed[Any]]] = {}
-        every: list[Placed[Any]] = [*models_of(self.spec), *combiners_of(self.spec)]
-        for placed in every:
+        for placed in entries_of(self.spec):
             entries.setdefault(placed.listed_as, []).append(placed)
         names = dict(zip(entries, map(models.module_namer(), entries), strict=True))
         homes = {
@@ -145,8 +144,8 @@ class Modules:
             base = models.untuned(
                 placed.entry, self.aim.task, self.inputs, parameters, self.spec.seed, imports
             )
-            if placed.entry.untuned:
-                made[f"{placed.name}[untuned]"] = base
+            if placed.untuned_name:
+                made[placed.untuned_name] = base
             shared = placed.entry.untuned and not placed.variant.varied
             made[placed.name] = models.tuned(
                 placed.entry, self.aim.task, Code("untuned") if shared else base, imports
@@ -170,7 +169,7 @@ def _variables(variants: list[Placed[Any]]) -> dict[str, str]:
     """How each model that an entry reports is reached within its module."""
     variables = {}
     for placed in variants:
-        names = {"untuned": f"{placed.name}[untuned]"} if getattr(placed.entry, "untuned", False) else {}
+        names = {"untuned": placed.untuned_name} if placed.untuned_name else {}
         for variable, name in (names | {"model": placed.name}).items():
             variables[name] = f"models[{written(name)}]" if placed.variant.varied else variable
     return variables

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from specc.compiler.compiling import Compiled
 from specc.errors import UserError
+from specc.files import write_whole
 from specc.manifest import MANIFEST, Manifest, code_checksums, code_in
 from specc.spec.layers import decoded
 from specc.spec.loading import LoadedSpec, load
@@ -110,9 +111,4 @@ def _put(file: Path, content: bytes) -> None:
     if file.is_file() and file.read_bytes() == content:
         return
     file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(file, content)

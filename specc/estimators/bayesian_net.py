@@ -138,9 +138,8 @@ class BayesianNet(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self, "weights_")
-        output, _ = self._network(validate_data(self, X, dtype=np.float64, reset=False)).forward(
-            self.weights_
-        )
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        output, _ = self._network(X).forward(self.weights_)
         return self.y_range_.middle + self.y_range_.half * output
 
     def details(self) -> dict[str, Any]:

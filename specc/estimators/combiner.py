@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from specc.estimators.training import Composite, FitError, Trained, columns_read, train
+from specc.estimators.training import Composite, FitError, Trained, attempt, columns_read
 from specc.fitting.rows import Rows
 from specc.fitting.threads import side_by_side
 
@@ -12,14 +12,9 @@ class Combiner(Composite):
     members: Mapping[str, Any]
 
     def train_members(self, rows: Rows) -> dict[str, Trained]:
-        def attempt(member: Any) -> Trained | FitError:
-            try:
-                return train(member, rows, self.validation)
-            except FitError as error:
-                return error
-
+        results = side_by_side(lambda member: attempt(member, rows, self.validation), self.members.values())
         trained = {}
-        for name, result in zip(self.members, side_by_side(attempt, self.members.values()), strict=True):
+        for name, result in zip(self.members, results, strict=True):
             if isinstance(result, FitError):
                 self.without(name, result)
             elif not result.held_out:

@@ -13,7 +13,7 @@ from specc.estimators.combiner import Combiner
 from specc.estimators.encoding import as_frame
 from specc.estimators.rules import Answers
 from specc.estimators.search import Search
-from specc.estimators.training import FitError, Fold, Trained, folds_of, outputs_of, set_folds, train
+from specc.estimators.training import FitError, Fold, Trained, attempt, folds_of, outputs_of, set_folds
 from specc.fitting.rows import Rows
 from specc.fitting.threads import side_by_side
 from specc.scoring.contest import Contest
@@ -161,16 +161,13 @@ class PerClass(Combiner):
         judged = list(folds.values()) or [Fold(final, final, positions, positions)]
         set_folds(final, validation, judged)
 
-        def attempt(member: Any) -> Trained | FitError:
+        def trained(member: Any) -> Trained | FitError:
             if isinstance(member, Search):
                 member = copy.copy(member)
                 member.validation = validation
-            try:
-                return train(member, final, validation)
-            except FitError as error:
-                return error
+            return attempt(member, final, validation)
 
-        results = dict(zip(self.members, side_by_side(attempt, self.members.values()), strict=True))
+        results = dict(zip(self.members, side_by_side(trained, self.members.values()), strict=True))
         sound = {name: result for name, result in results.items() if isinstance(result, Trained)}
         problem = f"for the class `{label}`" + (f" where `{self.within}` is `{value}`" if self.within else "")
         failed = [

@@ -32,8 +32,7 @@ class QuickProcess(RegressorMixin, BaseEstimator):
             raise ValueError(f"`nu` must be 1.5 or 2.5, not {self.nu!r}.")
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         some = np.random.RandomState(self.random_state).permutation(len(y))[: self.tuning_rows]
-        # Logarithms of the length scales, then of the variances of the Matern term, the linear one and the
-        # noise.
+        # Logarithms of the length scales, then of three variances: the Matern term, the linear one, noise.
         start = np.log([*[1.5 * np.sqrt(X.shape[1])] * X.shape[1], 1.0, 0.1 / X.shape[1], 0.05])
 
         def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:

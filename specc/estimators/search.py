@@ -66,9 +66,8 @@ class Search(Composite):
                 best, widened = last.best_first, True
             for key in stage.space:
                 values = [last.trials[at].params[key] for at in best]
-                kept[key] = [value for at, value in enumerate(values) if value not in values[:at]][
-                    : stage.keep
-                ]
+                distinct = [value for at, value in enumerate(values) if value not in values[:at]]
+                kept[key] = distinct[: stage.keep]
         winner = last.best_first[0]
         last.trials[winner] = last.trials[winner]._replace(chosen=True)
         self.best_params_ = last.trials[winner].params
@@ -105,10 +104,8 @@ class Search(Composite):
 
     def _calibrates_winners_only(self) -> bool:
         """Calibration changes no label, so a metric of labels can choose without it."""
-        return getattr(self.estimator, "calibrates", False) and self.validation.metric not in (
-            "auc",
-            "log_loss",
-        )
+        of_labels = self.validation.metric not in ("auc", "log_loss")
+        return getattr(self.estimator, "calibrates", False) and of_labels
 
     def _round(self, stage: int, settings: Sequence[Mapping[str, Any]], rows: Rows) -> _Round:
         folds = folds_of(rows, self.validation)

@@ -78,9 +78,8 @@ class Select:
             if len(left) == 1 or factors.max() < (self.below or np.inf):
                 break
             # Of equals, the one listed last goes.
-            dropped.add(
-                owners[left.pop(len(left) - 1 - int(np.argmax(factors[::-1] >= factors.max() * (1 - 1e-9))))]
-            )
+            from_end = int(np.argmax(factors[::-1] >= factors.max() * (1 - 1e-9)))
+            dropped.add(owners[left.pop(-1 - from_end)])
         return [name for name in dict.fromkeys(owners) if name not in dropped], scores
 
 

@@ -121,6 +121,14 @@ def train(estimator: Any, rows: Rows, validation: Validation) -> Trained:
     return rows.once(("trained", id(estimator), validation), learn)[1]
 
 
+def attempt(estimator: Any, rows: Rows, validation: Validation) -> Trained | FitError:
+    """As `train`, for a member whose failure its combiner may survive."""
+    try:
+        return train(estimator, rows, validation)
+    except FitError as error:
+        return error
+
+
 def train_singles(estimators: Sequence[Any], rows: Rows, validation: Validation) -> list[Trained]:
     """All their fits go out in one call, so that networks can share a batch."""
     fits = [[*fold_fits(estimator, rows, validation), Fit(estimator, rows)] for estimator in estimators]

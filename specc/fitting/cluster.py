@@ -196,8 +196,6 @@ def _work(expected: Mapping[str, str], work: bytes, tables: Mapping[str, Any]) -
 
 @cache
 def _keep_to_one_thread(thread: int) -> None:
-    """Once for each thread, since OpenMP keeps its limit per thread. Libraries loaded later read the
-    variables.
-    """
+    """Once for each thread, as OpenMP's limit is per thread. Libraries loaded later read the variables."""
     os.environ.update(ONE_THREAD)
     threadpool_limits(1)

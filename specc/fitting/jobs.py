@@ -7,7 +7,7 @@ from math import ceil
 from specc.checksums import checksum
 from specc.environment import environment
 from specc.fitting.fingerprint import fingerprint
-from specc.fitting.fit import Fit, traits_of
+from specc.fitting.fit import Failure, Fit, Outcome, perform, traits_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,10 @@ class Job:
     seconds: float
     whole: bool = False
     """A batch is done whole or not at all, since its members' last bits depend on each other."""
+
+    def performed(self) -> dict[str, Outcome | Failure]:
+        """Here and now, with no cache."""
+        return dict(zip(self.fits, perform(list(self.fits.values())), strict=True))
 
 
 def plan_jobs(fits: Sequence[Fit]) -> tuple[list[str], list[Job]]:

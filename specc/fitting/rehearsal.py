@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from specc.fitting.cache import FitCache
 from specc.fitting.doubt import doubt
-from specc.fitting.fit import Failure, Fit, Outcome, perform
+from specc.fitting.fit import Failure, Fit, Outcome
 from specc.fitting.jobs import Job, plan_jobs
 from specc.fitting.rows import Rows
 from specc.fitting.session import STAND_IN
@@ -76,7 +76,7 @@ class Rehearsal:
         results: dict[str, Outcome | Failure] = {**self._count_certain(jobs)}
         for job in jobs:
             if not job.fits.keys() <= results.keys():
-                results.update(zip(job.fits, perform(list(job.fits.values())), strict=True))
+                results |= job.performed()
         return [results[key] for key in keys]
 
     def _pretended(self, fits: Sequence[Fit]) -> list[Outcome | Failure]:

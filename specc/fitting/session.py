@@ -14,7 +14,7 @@ from typing import Self
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from specc.environment import cache_folder
+from specc.environment import fits_folder
 from specc.errors import RunError
 from specc.fitting.cache import FitCache, size_limit
 from specc.fitting.fit import Failure, Fit, Outcome, perform
@@ -43,7 +43,7 @@ def fit_many(fits: Sequence[Fit]) -> list[Outcome | Failure]:
     else:
         results = {}
         for job in jobs:
-            results.update(zip(job.fits, perform(list(job.fits.values())), strict=True))
+            results |= job.performed()
     return [results[key] for key in keys]
 
 
@@ -51,7 +51,7 @@ def open_session(
     pool: Workers, fresh: bool = False, on_progress: Callable[[int, int], None] = lambda done, needed: None
 ) -> "Session":
     """A session on the user's cache."""
-    return Session(pool, FitCache(cache_folder() / "fits", size_limit()), fresh, on_progress)
+    return Session(pool, FitCache(fits_folder(), size_limit()), fresh, on_progress)
 
 
 class Session:

@@ -1,6 +1,4 @@
-"""A large table reaches local workers as one file that they all map into memory, not once per fit through a
-pipe.
-"""
+"""A large table reaches local workers as one memory-mapped file, not through a pipe with every fit."""
 
 import os
 import tempfile

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from specc.project.results import Run
+from specc.warehouse.layout import warehouse_in
 from specc.warehouse.stored import find_run
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ def diff(a: str, b: str, *, project: str | Path = ".") -> "Diff":
     """What changed from run `a` to run `b`, and what that did to each score."""
     from specc.audit.diffing import diff_runs
 
-    folder = Path(project) / "warehouse"
+    folder = warehouse_in(project)
     return diff_runs(find_run(folder, a), find_run(folder, b))
 
 
@@ -22,7 +23,7 @@ def export(run: str, output: str | Path, *, data: bool = True, project: str | Pa
     """Writes a run to a new `.zip` or `.duckdb` file. `data=False` leaves out the inputs and the dataset."""
     from specc.audit.exporting import export_run
 
-    export_run(find_run(Path(project) / "warehouse", run), Path(output), data)
+    export_run(find_run(warehouse_in(project), run), Path(output), data)
     return Path(output)
 
 
@@ -30,13 +31,13 @@ def import_run(archive: str | Path, *, project: str | Path = ".") -> Run:
     """Checks an exported zip archive and stores its run. None of its code is run."""
     from specc.audit.importing import import_archive
 
-    return Run(**vars(import_archive(Path(archive), Path(project) / "warehouse")[0]))
+    return Run(**vars(import_archive(Path(archive), warehouse_in(project))[0]))
 
 
 def forget(run: str, *, project: str | Path = ".") -> str:
     """Deletes a run and the inputs that no other run needs, and returns its id."""
     from specc.warehouse.forgetting import forget_run
 
-    stored = find_run(Path(project) / "warehouse", run)
+    stored = find_run(warehouse_in(project), run)
     forget_run(stored)
     return stored.run_id

@@ -9,11 +9,12 @@ from specc.manifest import Manifest, code_checksum, snapshot
 from specc.project.building import generated_folder
 from specc.spec.loading import LoadedSpec
 from specc.spec.upstream import in_running_order
+from specc.warehouse.layout import warehouse_in
 from specc.warehouse.stored import StoredRun, newest_whole
 
 
 def current_run(loaded: LoadedSpec, project: Path, force: bool) -> StoredRun | None:
-    run = newest_whole(project / "warehouse", loaded.spec.study)
+    run = newest_whole(warehouse_in(project), loaded.spec.study)
     if (
         run is None
         or run.imported

@@ -9,6 +9,7 @@ from specc.audit.integrity import require_trust
 from specc.data.source import Source
 from specc.errors import UserError
 from specc.terminal.progress import fit_progress, print_notes
+from specc.warehouse.layout import warehouse_in
 from specc.warehouse.stored import StoredRun, find_run
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def predict(
     """
     if not 0 < level < 1:
         raise UserError(f"The level is a share between 0 and 1, such as 0.9, not {level}.")
-    stored = run if isinstance(run, StoredRun) else find_run(Path(project) / "warehouse", run)
+    stored = run if isinstance(run, StoredRun) else find_run(warehouse_in(project), run)
     with trained_model(stored, model, trust, workers) as (loaded, trained, threads):
         import polars as pl
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from specc.warehouse.layout import warehouse_in
 from specc.warehouse.stored import find_run
 
 
@@ -12,12 +13,13 @@ def report(
     figures: str | Path | None = None,
     project: str | Path = ".",
 ) -> Path:
-    """Writes one self-contained HTML page, by default the project's `reports/<study>.html`, and returns
-    its path. The folder `figures` gets each figure and table as a file.
+    """Writes one self-contained HTML page, by default `reports/<study>.html`, and returns its path.
+
+    The folder `figures` gets each figure and table as a file.
     """
     from specc.reporting.writing import write_report
 
-    stored = find_run(Path(project) / "warehouse", run)
+    stored = find_run(warehouse_in(project), run)
     # A partial run's page must not replace that of the whole study.
     name = f"{stored.study}-{stored.run_id}" if stored.partial else stored.study
     path = Path(project, "reports", f"{Path(name).name}.html") if output is None else Path(output)

@@ -6,7 +6,8 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from specc.environment import cache_folder
+from specc.environment import cache_folder, fits_folder
+from specc.warehouse.layout import warehouse_in
 from specc.warehouse.stored import StoredRun, find_run, stored_runs
 
 if TYPE_CHECKING:
@@ -36,9 +37,7 @@ class Run(StoredRun):
         )
 
     def estimator(self, model: str | None = None, *, trust: bool = False, workers: int | None = None) -> Any:
-        """A scikit-learn estimator, trained on all rows. It takes a frame with its features, derived ones
-        too.
-        """
+        """A scikit-learn estimator, trained on all rows. It takes a frame of features, derived ones too."""
         from specc.project.predicting import trained_model
 
         with trained_model(self, model, trust, workers) as (_, trained, _):
@@ -70,30 +69,30 @@ def sql(query: str, *, project: str | Path = ".") -> "pl.DataFrame":
     """The answer to a query on the warehouse."""
     from specc.warehouse import querying
 
-    return querying.query(Path(project) / "warehouse", query)
+    return querying.query(warehouse_in(project), query)
 
 
 def connect(*, project: str | Path = ".") -> "duckdb.DuckDBPyConnection":
     """A DuckDB connection to the warehouse. It takes no lock, so it may stay open while studies run."""
     from specc.warehouse import querying
 
-    return querying.connect(Path(project) / "warehouse")
+    return querying.connect(warehouse_in(project))
 
 
 def runs(*, project: str | Path = ".") -> list[Run]:
     """Every stored run, oldest first."""
-    return [Run(**vars(stored)) for stored in stored_runs(Path(project) / "warehouse")]
+    return [Run(**vars(stored)) for stored in stored_runs(warehouse_in(project))]
 
 
 def show(run: str, *, project: str | Path = ".") -> Run:
     """A run by its id, the start of its id, or its study's name."""
-    return Run(**vars(find_run(Path(project) / "warehouse", run)))
+    return Run(**vars(find_run(warehouse_in(project), run)))
 
 
 def clean() -> int:
     """Empties the cache of fits and downloads, and returns the bytes freed. No stored run needs it."""
     # Only these two: SPECC_CACHE may name a folder that holds other things.
-    folders = [cache_folder() / name for name in ("fits", "downloads")]
+    folders = [fits_folder(), cache_folder() / "downloads"]
     size = sum(file.stat().st_size for folder in folders for file in folder.rglob("*") if file.is_file())
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)

@@ -15,6 +15,7 @@ from specc.spec.loading import LoadedSpec, load
 from specc.spec.upstream import cascaded, in_running_order
 from specc.spec.variants import variants
 from specc.terminal.progress import print_notes
+from specc.warehouse.layout import warehouse_in
 from specc.warehouse.stored import StoredRun
 
 
@@ -85,7 +86,7 @@ def run_all(
                 from specc.study.storing import run_study
 
                 with generated(loaded, build(loaded, project, force)) as program:
-                    warehouse, whole = project / "warehouse", not (asked and only)
+                    warehouse, whole = warehouse_in(project), not (asked and only)
                     models = {
                         name: model
                         for name, model in program.models.items()
@@ -140,7 +141,7 @@ def _visible(stored: StoredRun, project: Path, trained: bool) -> Run:
     """Repairs `specc.duckdb` if the project was moved or a run was killed, or says that it cannot."""
     from specc.warehouse.refreshing import refresh
 
-    if not refresh(project / "warehouse"):
+    if not refresh(warehouse_in(project)):
         message = "specc.duckdb is out of date and in use. Close it, then run `specc runs`."
         print_notes([Note("catalog", stored.study, message)])
     return Run(**vars(stored), trained=trained)

@@ -1,14 +1,14 @@
 """Writing a frame to a file in which text stays text."""
 
 import io
-import uuid
 from pathlib import Path
 
 import polars as pl
 
 from specc.columns import values_of
 from specc.errors import UserError
-from specc.warehouse.formats import is_formula
+from specc.files import write_whole
+from specc.warehouse.formats import FORMULA_START, is_formula
 
 SUFFIXES = (".csv", ".parquet", ".xlsx")
 _SHEET_ROWS = 1_048_575
@@ -20,7 +20,7 @@ def as_csv(frame: pl.DataFrame) -> bytes:
     for name in frame.columns:
         column = values_of(frame, name)
         if column.dtype == pl.String:
-            suspects = column.filter(column.str.contains(r"^\s*[=+\-@]")).unique()
+            suspects = column.filter(column.str.contains(f"^{FORMULA_START.pattern}")).unique()
             column = column.replace({text: f"'{text}" for text in suspects if is_formula(text)})
         columns[f"'{name}" if is_formula(name) else name] = column
     pl.DataFrame(columns).write_csv(content := io.BytesIO())
@@ -36,13 +36,9 @@ def save(frame: pl.DataFrame, file: Path) -> None:
         _write_workbook(frame, content)
     else:
         content.write(as_csv(frame))
-    draft = file.with_name(f".{uuid.uuid4().hex}")
     try:
-        draft.write_bytes(content.getbuffer())
-        draft.replace(file)
+        write_whole(file, content.getbuffer())
     except OSError as error:
-        if draft.exists():
-            draft.unlink()
         raise UserError(f"{file}: cannot be written: {error.strerror}.") from error
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from specc.audit.integrity import require_trust
+from specc.warehouse.layout import warehouse_in
 from specc.warehouse.stored import find_run
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def verify(
     workers: int | None = None,
 ) -> "Verdict":
     """Checks the stored files, regenerates the run with no cache, and compares. It stores nothing."""
-    stored = find_run(Path(project) / "warehouse", run)
+    stored = find_run(warehouse_in(project), run)
     require_trust(stored, trust)
     from specc.fitting.warm_pool import warm_pool
 

@@ -57,9 +57,8 @@ def _features(loaded: Loaded, features: Sequence[str]) -> Iterator[Note]:
     if study.task != "curve":
         for name in copies_of_target(frame, features, study.target, study.task == "classification"):
             message = (
-                f"`{name}` is nearly a copy of the target `{study.target}`. Unless it is known before the "
-                "target "
-                "is, list `features` without it."
+                f"`{name}` is nearly a copy of the target `{study.target}`. "
+                "Unless it is known before the target is, list `features` without it."
             )
             yield Note("target_copy", name, message)
     for name in (name for name in features if looks_like_id(frame, name)):
@@ -77,19 +76,18 @@ def _groups(loaded: Loaded) -> Iterator[Note]:
     if study.split.group is None and not isinstance(study.split.test, EachValue):
         for name in likely_groups(table.frame, study.target)[:1]:
             message = (
-                f"`{name}` looks like a group: its {values_of(table.frame, name).n_unique()} values mark "
-                "rows "
-                f"that belong together. Write `group: {_written(name)}` under `split`, or `group: none`."
+                f"`{name}` looks like a group: its {values_of(table.frame, name).n_unique()} values "
+                "mark rows that belong together. "
+                f"Write `group: {_written(name)}` under `split`, or `group: none`."
             )
             yield Note("likely_group", name, message)
     compared = ["curve_peak_y" if study.task == "curve" else study.target, *study.features]
     if len(pairs := near_twins(table.frame, compared, groups.codes)):
         first, second = (table.row_ids[int(at)] for at in pairs[0])
         message = (
-            f"{len(np.unique(pairs))} rows agree to 1% in target and features with a row of another "
-            "group, such as "
-            f"row_id {first} and {second}. Derive a column that they share, as with `round`, and make it "
-            "`split.group`."
+            f"{len(np.unique(pairs))} rows agree to 1% in target and features with a row of another group, "
+            f"such as row_id {first} and {second}. "
+            "Derive a column that they share, as with `round`, and make it `split.group`."
         )
         yield Note("near_twins", "split", message)
     elif found := lone_difference(table.frame, study.features, groups.codes):

@@ -31,9 +31,8 @@ def fit_notes(results: Sequence[Result], scorer: Scorer) -> list[Note]:
         for (key, side), count in edges.items():
             if count > len(splits) / 2:
                 message = (
-                    f"The best `{key}` of `{model}` is at the {side} end of the values searched, and "
-                    "still gaining. "
-                    f"Give its `search` {side}er values."
+                    f"The best `{key}` of `{model}` is at the {side} end of the values searched, "
+                    f"and still gaining. Give its `search` {side}er values."
                 )
                 notes.setdefault(("search_edge", model), message)
     return [Note(*key, message) for key, message in notes.items()]

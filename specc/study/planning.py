@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from specc.environment import cache_folder
+from specc.environment import fits_folder
 from specc.estimators.combiner import Combiner
 from specc.estimators.prepared import Prepared
 from specc.estimators.search import Search
@@ -38,7 +38,7 @@ class StudyPlan:
 
 
 def plan_study(study: Study, models: Mapping[str, Any], *, fresh: bool, due: bool) -> StudyPlan:
-    folder = cache_folder() / "fits"
+    folder = fits_folder()
     rehearsal = Rehearsal(FitCache(folder), fresh and due, cold=not any(folder.glob("*/*")))
     with rehearsal.fitting():
         setup = set_up(study, models)

@@ -13,6 +13,7 @@ from specc.manifest import Manifest
 from specc.scoring.validation import Validation
 from specc.study.splitting import Split
 from specc.terminal.errors import exit_status
+from specc.warehouse.layout import warehouse_in
 
 if TYPE_CHECKING:
     from specc.study.analyses.analysis import Analysis
@@ -68,7 +69,7 @@ class Study:
 
         def main() -> None:
             with Pool() as pool, sent_by_value(self.folder):
-                run = run_study(self, models, pool, self.folder.parent.parent / "warehouse", whole=whole)
+                run = run_study(self, models, pool, warehouse_in(self.folder.parent.parent), whole=whole)
             print_leaderboard(run)
 
         if status := exit_status(main):

@@ -10,7 +10,7 @@ from specc.warehouse.stored import StoredRun, stored_runs
 
 def forget_run(run: StoredRun) -> None:
     """The run goes by one rename, so a reader sees all of it or none."""
-    folder = run.folder.parent.parent
+    folder = run.warehouse
     try:
         with staging(folder) as stage:
             run.folder.replace(stage / "run")

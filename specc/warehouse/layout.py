@@ -21,6 +21,10 @@ IMPORTED = "imported"
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 
 
+def warehouse_in(project: str | Path) -> Path:
+    return Path(project) / "warehouse"
+
+
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """A private folder that no view reads, on the warehouse's file system so that renaming is atomic."""

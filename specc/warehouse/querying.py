@@ -44,7 +44,7 @@ def query_rows(folder: Path, sql: str) -> Result:
 
 def query_run(run: StoredRun, sql: str) -> Result:
     """As `query_rows`, with tables that hold this run alone."""
-    return _fetch(run.folder.parent.parent, [run], sql)
+    return _fetch(run.warehouse, [run], sql)
 
 
 def _fetch(folder: Path, runs: Sequence[StoredRun], sql: str) -> Result:

@@ -45,9 +45,7 @@ def _pieces(frame: pl.DataFrame) -> Iterator[bytes]:
 
 
 def _sorted(frame: pl.DataFrame) -> pl.DataFrame:
-    """By all columns in turn. The first few usually settle it, and as one number they sort several times as
-    fast.
-    """
+    """By all columns in turn. The first few usually settle it, and sort much faster as one number."""
     key, room = np.zeros(frame.height, dtype=np.int64), 2**62
     for column in takewhile(lambda column: column.dtype.is_integer() and not column.has_nulls(), frame):
         values = column.to_numpy().astype(np.int64)

@@ -48,6 +48,10 @@ class StoredRun(RunFacts):
     folder: Path
 
     @property
+    def warehouse(self) -> Path:
+        return self.folder.parent.parent
+
+    @property
     def imported(self) -> bool:
         """Whether it came from an archive. Importing writes the marker, and no archive may hold one."""
         return (self.folder / IMPORTED).exists()
@@ -106,12 +110,10 @@ def find_run(folder: Path, run: str) -> StoredRun:
 
 
 def times_scored(run: StoredRun) -> int:
-    """How many different specs, or edits of their code, the stored runs have scored on this run's test
-    rows.
-    """
+    """How many different specs, or edits of their code, stored runs have scored on this run's test rows."""
     if (rows := run.about.get("test_hash")) is None:
         return 1
-    same = [other for other in stored_runs(run.folder.parent.parent) if other.about.get("test_hash") == rows]
+    same = [other for other in stored_runs(run.warehouse) if other.about.get("test_hash") == rows]
     return len({(one.spec_hash, one.code_hash if one.edited else None) for one in (run, *same)})
 
 

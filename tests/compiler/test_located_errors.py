@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 import specc
+from specc.catalogue.kinds import KINDS
 from specc.compiler import classes
 from tests.projects import smooth_table
 
@@ -57,7 +58,7 @@ def test_a_leak_is_reported_beside_an_unknown_column(project):
 
 def test_a_kind_that_needs_torch_says_how_to_install_it(project, monkeypatch):
     monkeypatch.setattr(classes, "find_spec", lambda name: None)
-    needy = classes.KINDS["ridge"].__class__(**vars(classes.KINDS["ridge"]) | {"extra": "torch"})
+    needy = KINDS["ridge"].__class__(**vars(KINDS["ridge"]) | {"extra": "torch"})
     monkeypatch.setattr(classes, "kind_named", lambda name: needy)
     assert 'pip install ".[torch]"' in refusal(project, RIDGE)
 

@@ -100,9 +100,8 @@ class Grower:
         if is_classifier(template):
             self._values_per_output = np.array([template.n_classes_], dtype=np.intp)
             criterion = internals.CRITERIA_CLF[template.criterion](1, self._values_per_output)
-            signs = (
-                None if signs is None else -signs
-            )  # the splitter constrains the first class, not the second
+            # The splitter constrains the first class, not the second.
+            signs = None if signs is None else -signs
         else:
             self._values_per_output = np.ones(template.n_outputs_, dtype=np.intp)
             criterion = internals.CRITERIA_REG[template.criterion](template.n_outputs_, rows)

@@ -30,9 +30,9 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None]:
         (left, right), (to_left, to_right) = context.saved_tensors, context.needs_input_grad
-        return _multiply(slopes, right.T) if to_left else None, _multiply(
-            left.T, slopes
-        ) if to_right else None
+        of_left = _multiply(slopes, right.T) if to_left else None
+        of_right = _multiply(left.T, slopes) if to_right else None
+        return of_left, of_right
 
 
 def _multiply(left: Tensor, right: Tensor) -> Tensor:

@@ -81,7 +81,11 @@ Statistic = tuple[str | None, str | None, str, float]
 """The subject, the other, the statistic's name and its value."""
 
 
-def diagnostics(analysis: str, statistics: Iterable[Statistic], notes: Sequence[Note] = ()) -> Findings:
+def statistics_frame(statistics: Iterable[Statistic]) -> pl.DataFrame:
     schema = {"subject": pl.String, "other": pl.String, "statistic": pl.String, "value": pl.Float64}
-    frame = pl.DataFrame(list(statistics), schema=schema, orient="row")
+    return pl.DataFrame(list(statistics), schema=schema, orient="row")
+
+
+def diagnostics(analysis: str, statistics: Iterable[Statistic], notes: Sequence[Note] = ()) -> Findings:
+    frame = statistics_frame(statistics)
     return Findings({"diagnostics": frame.with_columns(analysis=pl.lit(analysis))}, notes)

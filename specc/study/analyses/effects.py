@@ -8,7 +8,7 @@ import polars as pl
 
 from specc.columns import values_of
 from specc.notes import Note
-from specc.study.analyses.analysis import Findings
+from specc.study.analyses.analysis import Findings, statistics_frame
 from specc.study.analyses.probing import Probe, Probing, answers
 
 MOST_ROWS = 500
@@ -62,8 +62,7 @@ class Effects(Probing):
             means = answers(outputs if classes is None else outputs.over(classes)).mean(axis=0)
             text = value.cast(pl.String).item()
             found += [(name, text, *pair) for pair in zip(statistics, means, strict=True)]
-        schema = {"subject": pl.String, "other": pl.String, "statistic": pl.String, "value": pl.Float64}
-        return pl.DataFrame(found, schema=schema, orient="row"), notes
+        return statistics_frame(found), notes
 
     def pooled(self, found: pl.DataFrame) -> Findings:
         return Findings({"diagnostics": self.summarized(found, ["subject", "other", "statistic"], np.mean)})

@@ -90,9 +90,7 @@ def by_structure(
 def by_coalitions(
     probe: Probe, rows: pl.DataFrame, background: pl.DataFrame, gains: np.ndarray, base: np.ndarray
 ) -> np.ndarray:
-    """From predictions alone. A coalition's features come from the row, and the others from the
-    background.
-    """
+    """From predictions alone. A coalition's features come from the row, the rest from the background."""
     count, size = len(probe.features), len(background)
     with _library() as shap:
         coalitions, weights = _plan(shap, count, probe.setup.study.validation.seed)

@@ -1,0 +1,71 @@
+"""Whether a model's class takes the parameters that the spec gives it."""
+
+import inspect
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+from sklearn.base import is_classifier
+from sklearn.utils.validation import has_fit_parameter
+
+from specc.catalogue.kinds import KINDS
+from specc.catalogue.tasks import Task
+from specc.compiler.entries import Placed, searched
+from specc.errors import suggestion
+from specc.spec.entries import Model
+from specc.spec.problems import Problem
+
+_THREADS = ("n_jobs", "nthread", "num_threads", "thread_count")
+
+
+def parameter_names(estimator: Any) -> list[str]:
+    """The constructor's names and, where it passes `**kwargs` on, those of its bases."""
+    names: list[str] = []
+    for base in (base for base in estimator.__mro__[:-1] if "__init__" in vars(base)):
+        parameters = list(inspect.signature(base.__init__).parameters.values())[1:]
+        names += [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+        if not any(p.kind == p.VAR_KEYWORD for p in parameters):
+            break
+    return names
+
+
+def parameter_problems(model: Placed[Model], estimator: Any, task: Task) -> list[Problem]:
+    """Values are tried only once every name is right."""
+    names = parameter_names(estimator)
+    weighable = task == "classification" and has_fit_parameter(estimator, "sample_weight")
+    known = [*names, "class_weight"] if weighable else names
+    misnamed = list(_name_problems(model, known, _takes_any_name(model, estimator)))
+    return misnamed or _value_problems(model, estimator, names, task)
+
+
+def _takes_any_name(model: Placed[Model], estimator: Any) -> bool:
+    """LightGBM and others take most of their parameters as `**kwargs`. Near misses are still refused."""
+    return model.entry.kind not in KINDS and inspect.getfullargspec(estimator.__init__).varkw is not None
+
+
+def _name_problems(model: Placed[Model], known: list[str], open_ended: bool) -> Iterator[Problem]:
+    places = [(model.path("params", name), name) for name in model.entry.params]
+    places += [(path, name) for path, name, _ in searched(model)]
+    for path, name in places:
+        if name in _THREADS:
+            yield Problem(
+                path, f"`{name}` has no effect: each fit has one thread, and `--workers` run side by side."
+            )
+        elif name not in known and not (open_ended and not get_close_matches(name, known, cutoff=0.85)):
+            yield Problem(path, f"`{model.entry.kind}` has no parameter `{name}`. {suggestion(name, known)}")
+
+
+def _value_problems(model: Placed[Model], estimator: Any, names: list[str], task: Task) -> list[Problem]:
+    params = {name: value for name, value in model.entry.params.items() if name in names}
+    try:
+        made = estimator(**params)
+        if hasattr(made, "_parameter_constraints"):
+            made._validate_params()
+    except (TypeError, ValueError) as error:
+        named = [name for name in model.entry.params if repr(name) in str(error)]
+        return [Problem(model.path("params", *named[:1]), str(error))]
+    if not hasattr(made, "__sklearn_tags__") or is_classifier(made) != (task == "classification"):
+        base = "ClassifierMixin" if task == "classification" else "RegressorMixin"
+        message = f"`{estimator.__name__}` does not serve {task}: it is no {base} and BaseEstimator."
+        return [Problem(model.path("kind"), message)]
+    return []
