@@ -75,8 +75,9 @@ def train_split(setup: Setup, models: Mapping[str, Any], session: Session, part:
             findings = analyse_model(setup, Subject(name, models[name], trained, part, rows))
             return [replace(own, findings=findings), *within]
         except FitError as error:
+            cause = str(error).rstrip(".")
             failure = RunError(
-                f"The model `{name}`, in split {part.number}: {error}. Finished fits stay cached."
+                f"The model `{name}`, in split {part.number}: {cause}. Finished fits stay cached."
             )
             session.stop(failure)
             raise failure from error

@@ -43,7 +43,6 @@ BASE = {
 FEW_TREES = {"params": {"n_estimators": 3}}
 TREES = {"extra_trees": FEW_TREES, "boosted": {"kind": "xgboost", **FEW_TREES}}
 TAKEN_FOR_GRANTED = {
-    # The README's query reads the shipped quick start, whose slices the page does not show.
     ("analyses.md", 0): {"models": {"svm": {}, "xgboost": FEW_TREES}},
     ("analyses.md", 1): {"models": TREES, "combiners": {"stack": {"kind": "stacking", "of": list(TREES)}}},
     ("curves.md", 0): {"target": "curve"},
