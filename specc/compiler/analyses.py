@@ -20,7 +20,7 @@ def analysis_problems(spec: Spec, task: Task) -> Iterator[Problem]:
         if analysis.extra and find_spec(analysis.extra) is None:
             message = (
                 f"`{analysis.name}` needs the package {analysis.extra}, which is not installed. "
-                f'In specc\'s folder, run `pip install ".[{analysis.extra}]"`.'
+                f'Run `pip install "specc[{analysis.extra}]"`.'
             )
             yield Problem(("analyses", analysis.name), message)
         for option, value in options.items():

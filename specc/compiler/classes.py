@@ -102,7 +102,7 @@ def _class(model: Placed[Model], task: Task) -> Any:
         return Problem(
             model.path("kind"),
             f"`{kind.name}` needs {kind.extra}, which is not installed. "
-            f'In specc\'s folder, run `pip install ".[{kind.extra}]"`.'
+            f'Run `pip install "specc[{kind.extra}]"`.'
             + (" With `effort: fast`, `auto` does without it." if model.listed.kind == "auto" else ""),
         )
     module_name, _, name = str(kind.path(task)).rpartition(".")

@@ -37,7 +37,7 @@ class Cluster:
         try:
             import distributed
         except ImportError as error:
-            raise UserError("A scheduler needs Dask: pip install 'specc[dask]'.") from error
+            raise UserError('A scheduler needs Dask. Run `pip install "specc[dask]"`.') from error
         self._address = address
         self._lock, self._sending = threading.Lock(), threading.Lock()
         self._sent: dict[int, tuple[str, Any]] = {}

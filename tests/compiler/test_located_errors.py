@@ -60,7 +60,7 @@ def test_a_kind_that_needs_torch_says_how_to_install_it(project, monkeypatch):
     monkeypatch.setattr(classes, "find_spec", lambda name: None)
     needy = KINDS["ridge"].__class__(**vars(KINDS["ridge"]) | {"extra": "torch"})
     monkeypatch.setattr(classes, "kind_named", lambda name: needy)
-    assert 'pip install ".[torch]"' in refusal(project, RIDGE)
+    assert 'pip install "specc[torch]"' in refusal(project, RIDGE)
 
 
 def test_default_features_leave_out_ids_groups_and_what_holds_the_target(project):
