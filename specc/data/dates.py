@@ -36,9 +36,7 @@ _ORDERS: dict[DateOrder, dict[str, str]] = {
 
 
 def readings(text: pl.Series, order: DateOrder | None) -> dict[DateOrder, pl.Series]:
-    """The cells as dates, or as moments if any has a time, under each order. One that does not fit is
-    null.
-    """
+    """The cells as dates, or moments if any has a time, under each order. A misfit is null."""
     distinct = text.unique().drop_nulls()
     parts = distinct.str.extract_groups(DATE).struct.unnest()
     days = parts["day"].str.to_lowercase().str.replace(r"(\d)(st|nd|rd|th)", "${1}")

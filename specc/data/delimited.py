@@ -185,9 +185,8 @@ class SpacedText(DelimitedText):
         for number, cells in self.lines():
             if number > header and len(cells) not in (0, width):
                 raise UserError(
-                    f"{self.name}, line {number}: {len(cells)} cells between blanks, where {width} are "
-                    "expected. "
-                    "Write NA for a missing value. If the header does not match the rows, "
-                    "set `header: false`, `names` and `skip`."
+                    f"{self.name}, line {number}: {len(cells)} cells between blanks, "
+                    f"where {width} are expected. Write NA for a missing value. "
+                    "If the header does not match the rows, set `header: false`, `names` and `skip`."
                 )
         return super().body(header, width)

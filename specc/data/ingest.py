@@ -19,6 +19,7 @@ from specc.data.reading import Cells
 from specc.data.records import CurveError
 from specc.data.source import CURVE_COLUMNS, Curve, Source
 from specc.data.steps import Derive, Filter, Predicted, Step, blaming, parted, read_sql
+from specc.data.wording import first_few
 from specc.errors import UserError, suggestion
 from specc.notes import Note
 from specc.quoting import sql_name
@@ -143,7 +144,7 @@ def _derived(table: Table, step: Derive) -> Table:
     finite = without_non_finite(values)
     notes = table.notes
     if lost := table.row_ids.filter(finite.is_null() & values.is_not_null()).to_list():
-        listed = ", ".join(lost[:5]) + (", ..." if len(lost) > 5 else "")
+        listed = first_few(lost)
         message = (
             f"`{step.name}` is not finite in {len(lost)} of {len(values)} rows (row_id {listed}), as after "
             "a division by 0 or the logarithm of 0. It is missing there."

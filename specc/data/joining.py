@@ -11,10 +11,9 @@ from specc.data.locating import locate_all
 from specc.data.reading import Cells
 from specc.data.source import Column, Join, Source, UnknownColumns
 from specc.data.stacking import stacked
+from specc.data.wording import first_few
 from specc.errors import SettingError, UserError
 from specc.notes import Note
-
-LISTED_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -133,12 +132,12 @@ def _partners(ours: Cells, theirs: Cells, join: Join) -> list[int]:
     if lost := [row for row, key in enumerate(keys) if key not in by_key]:
         raise UserError(
             f"{join.source.name} has no row for {_shown(join, keys[lost[0]])}. A join may not drop rows, but "
-            f"{len(lost)} have no match (row_id {_listed(ours.row_ids.gather(lost).to_list())})."
+            f"{len(lost)} have no match (row_id {first_few(ours.row_ids.gather(lost).to_list())})."
         )
     if repeated := next((key for key in keys if len(by_key[key]) > 1), None):
         raise UserError(
             f"{join.source.name} has {_shown(join, repeated)} in its data rows "
-            f"{_listed([str(row + 1) for row in by_key[repeated]])}. A join may not multiply rows: "
+            f"{first_few([str(row + 1) for row in by_key[repeated]])}. A join may not multiply rows: "
             "remove the repeats, or add a column to `using`."
         )
     return [by_key[key][0] for key in keys]
@@ -151,7 +150,3 @@ def _keys(cells: Cells, join: Join) -> list[tuple]:
 def _shown(join: Join, key: tuple) -> str:
     pairs = zip(join.using, key, strict=True)
     return ", ".join(f"`{name}` = {'(missing)' if value is None else value}" for name, value in pairs)
-
-
-def _listed(rows: list[str]) -> str:
-    return ", ".join(rows[:LISTED_ROWS]) + (", ..." if len(rows) > LISTED_ROWS else "")

@@ -7,7 +7,7 @@ import polars as pl
 
 from specc.data.casting import BadCell, cast_stored
 from specc.data.delimited import decoded
-from specc.data.reading import refuse_options
+from specc.data.opening import refuse_options
 from specc.data.source import Column, NoRows, Source
 from specc.errors import UserError
 

@@ -89,9 +89,7 @@ def _words(text: str) -> list[str]:
 
 
 def _spelt(character: str) -> str:
-    """Greek letters by name and Latin ones without accents. Other scripts stay, as their writers type
-    them.
-    """
+    """Greek letters by name and Latin ones without accents. Other scripts stay as they are typed."""
     base = unicodedata.normalize("NFD", character)[0]
     described = unicodedata.name(base, "")
     if described.startswith("GREEK") and "LETTER" in described:

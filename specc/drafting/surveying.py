@@ -11,7 +11,8 @@ import polars as pl
 
 from specc.data.casting import is_number
 from specc.data.headers import SEARCHED_LINES, matches
-from specc.data.reading import grids_of, header_of, read
+from specc.data.opening import grids_of, header_of
+from specc.data.reading import read
 from specc.data.source import Column, Source, UnknownColumns
 from specc.drafting.naming import short_names, unit_of
 from specc.errors import UserError, suggestion

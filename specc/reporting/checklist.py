@@ -45,8 +45,8 @@ def checklist(facts: Facts) -> dict[str, list[Item]]:
             ),
             "Do the results regenerate?": (
                 AUTHOR,
-                f"Not tested by this report. Run `specc verify {run.run_id}`, and share `specc export`'s "
-                "archive.",
+                "Not tested by this report. "
+                f"Run `specc verify {run.run_id}`, and share `specc export`'s archive.",
             ),
         },
         "Data quality": {
@@ -84,8 +84,8 @@ def checklist(facts: Facts) -> dict[str, list[Item]]:
             "Are training and test rows apart?": _apart(facts),
             "Is preprocessing learned from training rows alone?": _from_spec(
                 facts,
-                "The generated code does so in each fit. `specc verify --leakage` tests it; this report "
-                "does not.",
+                "The generated code does so in each fit. "
+                "`specc verify --leakage` tests it; this report does not.",
             ),
             "Do related rows stay together?": _related(facts),
             "Does a feature give the target away?": _warned(facts, "target_copy", "id_feature")
@@ -98,8 +98,8 @@ def checklist(facts: Facts) -> dict[str, list[Item]]:
                 if facts.times_scored > 1
                 else (
                     "checked",
-                    "No other spec in this warehouse was scored on them. Deleted runs and work elsewhere "
-                    "are unknown.",
+                    "No other spec in this warehouse was scored on them. "
+                    "Deleted runs and work elsewhere are unknown.",
                 )
             ),
         },

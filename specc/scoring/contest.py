@@ -1,6 +1,7 @@
 """Choosing among models by their validation folds, without flattering the one chosen."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -20,9 +21,11 @@ class Contest:
         self._fold_of = np.repeat(np.arange(len(actual)), [len(fold) for fold in actual])
         self._pooled = [Scored.pooled(folds) for folds in self._folds] if validation.pooled else None
 
+    @cached_property
+    def _values(self) -> list[list[float]]:
+        return [[self._scorer(fold) for fold in folds] for folds in self._folds]
+
     def values(self, entrant: int) -> list[float]:
-        if not hasattr(self, "_values"):
-            self._values = [[self._scorer(fold) for fold in folds] for folds in self._folds]
         return self._values[entrant]
 
     def score(self, entrant: int, without: int | None = None) -> float:

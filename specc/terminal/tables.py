@@ -44,9 +44,7 @@ def print_table(result: Result) -> None:
 
 
 def print_leaderboard(run: StoredRun) -> None:
-    """Models by rank: the first metric's validation score, test score and interval, then other test
-    scores.
-    """
+    """Models by rank: the first metric's validation and test score and interval, then other test scores."""
     rows = query_run(
         run, "SELECT model, metric, test, validation, test_low, test_high, rank FROM leaderboard"
     ).rows

@@ -9,21 +9,8 @@ from matplotlib.figure import Figure
 
 from specc.reporting.exhibit import Exhibit
 from specc.reporting.figures.charts import heat_map
-from specc.reporting.figures.source import (
-    Source,
-    distinct,
-    first_of,
-    one_of,
-    where,
-)
-from specc.reporting.figures.style import (
-    COLOURS,
-    INCH,
-    PAGE,
-    legend,
-    line,
-    panels,
-)
+from specc.reporting.figures.source import Source, distinct, first_of, one_of, where
+from specc.reporting.figures.style import COLOURS, INCH, PAGE, legend, line, panels
 
 MOST_CLASSES = 20
 MOST_THRESHOLDS = 1000

@@ -7,16 +7,8 @@ from matplotlib.figure import Figure
 
 from specc.reporting.exhibit import Exhibit
 from specc.reporting.facts import Facts
-from specc.reporting.figures.source import (
-    Source,
-    one_of,
-    where,
-)
-from specc.reporting.figures.style import (
-    legend,
-    line,
-    panels,
-)
+from specc.reporting.figures.source import Source, one_of, where
+from specc.reporting.figures.style import legend, line, panels
 
 
 def predicted_curves(source: Source) -> Iterator[Exhibit]:
@@ -32,8 +24,8 @@ def predicted_curves(source: Source) -> Iterator[Exhibit]:
         ")",
         "SELECT place, curves, row_id, model, x, actual, predicted, extended",
         "FROM points JOIN ranked USING (split, row_id)",
-        f"WHERE {one_of('model', models)} AND place IN (SELECT 1 + round((curves - 1) * i / 5) FROM "
-        "range(6) AS t(i))",
+        f"WHERE {one_of('model', models)} "
+        "AND place IN (SELECT 1 + round((curves - 1) * i / 5) FROM range(6) AS t(i))",
         "ORDER BY place, model, x",
     )
     if not frame.height:
@@ -62,9 +54,8 @@ def predicted_curves(source: Source) -> Iterator[Exhibit]:
         return figure
 
     caption = (
-        f"Test curves, evenly spaced from the one that {models[0]} predicts best to the one that it "
-        "predicts worst. "
-        f"The pale part of a record lies beyond its last measurement.{cut}"
+        f"Test curves, evenly spaced from the one that {models[0]} predicts best "
+        f"to the one that it predicts worst. The pale part of a record lies beyond its last measurement.{cut}"
     )
     yield Exhibit("curves", "fit", "Predicted and measured curves", caption, sql, draw)
 
@@ -74,8 +65,8 @@ def error_against_x(source: Source) -> Iterator[Exhibit]:
         return
     models, cut = source.leading(6)
     sql, frame = source.query(
-        "SELECT model, x, sqrt(avg((predicted - actual) ^ 2 ORDER BY split, row_id)) AS rmse FROM "
-        "curve_points",
+        "SELECT model, x, sqrt(avg((predicted - actual) ^ 2 ORDER BY split, row_id)) AS rmse "
+        "FROM curve_points",
         f"WHERE {source.this} AND part = 'test' AND {one_of('model', models)}",
         "GROUP BY model, x ORDER BY model, x",
     )

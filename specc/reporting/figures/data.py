@@ -8,17 +8,8 @@ from matplotlib.figure import Figure
 
 from specc.reporting.exhibit import Exhibit
 from specc.reporting.figures.charts import MOST_ROWS, bars, heat_map
-from specc.reporting.figures.source import (
-    Source,
-    distinct,
-    first_of,
-)
-from specc.reporting.figures.style import (
-    COLUMN,
-    GUIDE,
-    PAGE,
-    single,
-)
+from specc.reporting.figures.source import Source, distinct, first_of
+from specc.reporting.figures.style import COLUMN, GUIDE, PAGE, single
 
 MOST_COLUMNS = 30
 

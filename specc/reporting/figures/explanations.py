@@ -12,14 +12,7 @@ from matplotlib.figure import Figure
 from specc.quoting import sql_name, sql_text
 from specc.reporting.exhibit import Exhibit
 from specc.reporting.figures.charts import MOST_ROWS, bars, rows_of
-from specc.reporting.figures.source import (
-    Source,
-    distinct,
-    file_name,
-    first_of,
-    one_of,
-    where,
-)
+from specc.reporting.figures.source import Source, distinct, file_name, first_of, one_of, where
 from specc.reporting.figures.style import (
     COLOURS,
     GREY,
@@ -64,8 +57,8 @@ def importance(source: Source) -> Iterator[Exhibit]:
 
 def effects(source: Source) -> Iterator[Exhibit]:
     sql, frame = source.query(
-        "SELECT model, subject AS feature, coalesce(other, '(missing)') AS level, statistic, value FROM "
-        "diagnostics",
+        "SELECT model, subject AS feature, coalesce(other, '(missing)') AS level, statistic, value "
+        "FROM diagnostics",
         f"WHERE {source.this} AND analysis = 'effects' AND isfinite(value)",
     )
     if not frame.height:
@@ -93,9 +86,8 @@ def effects(source: Source) -> Iterator[Exhibit]:
         return figure
 
     caption = (
-        f"The mean prediction{f' of {models[0]}' if by_class else ''} when every row is given one value "
-        "of a feature. "
-        f"It describes the model, not cause and effect.{cut}"
+        f"The mean prediction{f' of {models[0]}' if by_class else ''} "
+        f"when every row is given one value of a feature. It describes the model, not cause and effect.{cut}"
         + first_of(MOST_EFFECTS, len(features), "features, by the size of their effect")
         + first_of(len(COLOURS), len(series), "classes")
     )
@@ -143,7 +135,7 @@ def beeswarm(source: Source) -> Iterator[Exhibit]:
             f"Grey crosses have no number for that feature.{cut}"
             + first_of(MOST_SWARMS, own.height, "features, by mean absolute contribution")
             + first_of(MOST_SWARM_ROWS, own["rows"][0], "rows, in a fixed random order")
-            + (first_of(3, len(classes), "classes"))
+            + first_of(3, len(classes), "classes")
         )
         name = source.target("Contribution to") if label is None else f"Contribution to the score of {label}"
         title = f"SHAP values of {model}" + ("" if label is None else f" for {label}")
@@ -167,8 +159,8 @@ def _contributions(
     return source.query(
         "SELECT row_id, c.feature, c.value,",
         *(joined if source.run.has_data else ["NULL AS feature_value FROM contributions AS c"]),
-        f"WHERE c.{source.this} AND c.model = {sql_text(model)} AND {one_of('c.feature', features)} AND "
-        "isfinite(c.value)",
+        f"WHERE c.{source.this} AND c.model = {sql_text(model)} "
+        f"AND {one_of('c.feature', features)} AND isfinite(c.value)",
         *([] if label is None else [f"AND c.class = {sql_text(label)}"]),
         "QUALIFY row_number() OVER (PARTITION BY c.feature ORDER BY md5(row_id), c.split) <= "
         f"{MOST_SWARM_ROWS}",

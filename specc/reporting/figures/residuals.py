@@ -10,19 +10,8 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from specc.reporting.exhibit import Exhibit
-from specc.reporting.figures.source import (
-    MOST_POINTS,
-    Source,
-    one_of,
-    where,
-)
-from specc.reporting.figures.style import (
-    BLUE,
-    GUIDE,
-    cloud,
-    fitted,
-    panels,
-)
+from specc.reporting.figures.source import MOST_POINTS, Source, one_of, where
+from specc.reporting.figures.style import BLUE, GUIDE, cloud, fitted, panels
 from specc.reporting.wording import counted
 
 READING = (
@@ -78,8 +67,8 @@ def linearity(source: Source) -> Iterator[Exhibit]:
     sql, frame = source.query(
         "SELECT subject AS row_id, max(value) FILTER (statistic = 'fitted') AS fitted,",
         "  max(value) FILTER (statistic = 'residual') AS residual",
-        f"FROM diagnostics WHERE {source.this} AND analysis = 'linearity' AND statistic IN ('fitted', "
-        "'residual')",
+        f"FROM diagnostics WHERE {source.this} AND analysis = 'linearity' "
+        "AND statistic IN ('fitted', 'residual')",
         f"GROUP BY subject ORDER BY md5(subject) LIMIT {MOST_POINTS}",
     )
     if (frame := frame.drop_nulls()).height > 2:

@@ -11,21 +11,8 @@ from matplotlib.figure import Figure
 from specc.quoting import sql_text
 from specc.reporting.exhibit import Exhibit
 from specc.reporting.figures.charts import MOST_ROWS, dots, rows_of
-from specc.reporting.figures.source import (
-    SEED,
-    Source,
-    distinct,
-    file_name,
-    first_of,
-    one_of,
-    where,
-)
-from specc.reporting.figures.style import (
-    BLUE,
-    fitted,
-    legend,
-    mark,
-)
+from specc.reporting.figures.source import SEED, Source, distinct, file_name, first_of, one_of, where
+from specc.reporting.figures.style import BLUE, fitted, legend, mark
 
 MOST_BINS = 20
 
@@ -76,8 +63,8 @@ def optimism(source: Source) -> Iterator[Exhibit]:
     sql, frame = source.query(
         "SELECT model, max(value) FILTER (statistic = 'grouped') AS grouped,",
         "  max(value) FILTER (statistic = 'random') AS random",
-        f"FROM diagnostics WHERE {source.this} AND analysis = 'optimism' AND subject = "
-        f"{sql_text(source.run.metric)}",
+        f"FROM diagnostics WHERE {source.this} AND analysis = 'optimism' "
+        f"AND subject = {sql_text(source.run.metric)}",
         "GROUP BY model ORDER BY model",
     )
     if (frame := frame.drop_nulls()).height:

@@ -13,22 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from specc.reporting.exhibit import Exhibit
 from specc.reporting.figures.charts import MOST_ROWS, heat_map, log_if_wide, number
-from specc.reporting.figures.source import (
-    Source,
-    distinct,
-    file_name,
-    where,
-)
-from specc.reporting.figures.style import (
-    BLUE,
-    COLUMN,
-    ORANGE,
-    PAGE,
-    cloud,
-    fitted,
-    panels,
-    single,
-)
+from specc.reporting.figures.source import Source, distinct, file_name, where
+from specc.reporting.figures.style import BLUE, COLUMN, ORANGE, PAGE, cloud, fitted, panels, single
 
 MOST_LEVELS = 10
 SCOPE = "Mean validation score over the folds of the first split."
@@ -60,9 +46,8 @@ def searches(source: Source) -> Iterator[Exhibit]:
     models, cut = source.leading(3, list(grids))
     for at, model in enumerate(models):
         caption = (
-            f"{SCOPE} Each cell holds the best candidate with those two values; darker is better, and a "
-            "blank has no "
-            f"score. A setting with many numbers is binned.{cut}"
+            f"{SCOPE} Each cell holds the best candidate with those two values; "
+            f"darker is better, and a blank has no score. A setting with many numbers is binned.{cut}"
         )
         draw = partial(_map, source, *grids[model])
         yield Exhibit(file_name("search", at, model), "tuning", f"Search of {model}", caption, sql, draw)

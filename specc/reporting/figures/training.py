@@ -11,24 +11,8 @@ from matplotlib.figure import Figure
 from specc.quoting import sql_text
 from specc.reporting.exhibit import Exhibit
 from specc.reporting.figures.charts import log_if_wide
-from specc.reporting.figures.source import (
-    SEED,
-    Source,
-    distinct,
-    file_name,
-    where,
-)
-from specc.reporting.figures.style import (
-    BLUE,
-    COLOURS,
-    GUIDE,
-    RED,
-    cloud,
-    legend,
-    line,
-    mark,
-    panels,
-)
+from specc.reporting.figures.source import SEED, Source, distinct, file_name, where
+from specc.reporting.figures.style import BLUE, COLOURS, GUIDE, RED, cloud, legend, line, mark, panels
 
 
 def seeds(source: Source) -> Iterator[Exhibit]:

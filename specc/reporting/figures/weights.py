@@ -7,14 +7,8 @@ import polars as pl
 
 from specc.reporting.exhibit import Exhibit
 from specc.reporting.figures.charts import MOST_ROWS, bars
-from specc.reporting.figures.source import (
-    Source,
-    first_of,
-    where,
-)
-from specc.reporting.figures.style import (
-    COLOURS,
-)
+from specc.reporting.figures.source import Source, first_of, where
+from specc.reporting.figures.style import COLOURS
 
 
 def stack_weights(source: Source) -> Iterator[Exhibit]:
@@ -50,11 +44,11 @@ def feature_scores(source: Source) -> Iterator[Exhibit]:
 
 def _details(source: Source, key: str, condition: str) -> tuple[str, pl.DataFrame]:
     return source.query(
-        "SELECT model, entry.key AS name, avg(entry.value ORDER BY split) AS mean, stddev(entry.value "
-        "ORDER BY split) AS sd",
+        "SELECT model, entry.key AS name, avg(entry.value ORDER BY split) AS mean, "
+        "stddev(entry.value ORDER BY split) AS sd",
         "FROM (",
-        f"  SELECT model, split, unnest(map_entries(TRY_CAST(details::JSON -> '{key}' AS MAP(VARCHAR, "
-        "DOUBLE)))) AS entry",
+        "  SELECT model, split, "
+        f"unnest(map_entries(TRY_CAST(details::JSON -> '{key}' AS MAP(VARCHAR, DOUBLE)))) AS entry",
         f"  FROM models WHERE {source.this} AND {condition}",
         ") WHERE entry.value IS NOT NULL GROUP BY model, name ORDER BY model, mean DESC, name",
     )
