@@ -7,6 +7,7 @@ import polars as pl
 from specc.catalogue.metrics import metric_named
 from specc.reporting.facts import SELECTED, Facts, Score
 from specc.reporting.wording import counted, listed, rounded, span
+from specc.scoring.bootstrap import FEWEST_GROUPS
 from specc.warehouse.ties import ties_in_words
 
 MARKS = {
@@ -65,8 +66,8 @@ def _meaning(facts: Facts) -> str:
     text += f" For {metric.name}, {metric.better} is better."
     if top and top.test_low is not None:
         return text + " An interval covers the choice of test rows, not training on other rows."
-    if facts.splits.filter(part="test")["group_id"].n_unique() < 10:
-        return text + " There is no interval, since the test rows form fewer than 10 groups."
+    if facts.splits.filter(part="test")["group_id"].n_unique() < FEWEST_GROUPS:
+        return text + f" There is no interval, since the test rows form fewer than {FEWEST_GROUPS} groups."
     return text
 
 

@@ -11,7 +11,8 @@ from specc.data.engine import without_non_finite
 from specc.data.headers import matches
 from specc.data.ingest import Table, start
 from specc.data.locating import locate
-from specc.data.reading import Cells, header_of, read
+from specc.data.opening import header_of
+from specc.data.reading import Cells, read
 from specc.data.source import Column, Source, UnknownColumns
 from specc.errors import UserError, suggestion
 from specc.study.loading import Loaded, derivation
