@@ -3,6 +3,7 @@ import json
 import socket
 import subprocess
 import sys
+import time
 
 import distributed
 import numpy as np
@@ -102,6 +103,7 @@ def test_a_table_is_sent_once_and_a_late_worker_that_differs_is_refused(site, mo
         assert sizes[0] > 640_000 > 20_000 > sum(sizes[1:])
 
         site.join(numpy="1.0")
+        time.sleep(cluster._LOOK_SECONDS)  # The client looks for new workers only this often.
         with pytest.raises(UserError, match=r"numpy is 1\.0 there"):
             pool.call(int)
     with pytest.raises(UserError, match=r"numpy is 1\.0 there"):
