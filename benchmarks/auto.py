@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from tables import CHOSEN_ON, HELD_BACK, write_specs
-from timing import timed
+from timing import timed, timed_specc
 
 import specc
 
@@ -36,8 +36,8 @@ def autogluon(project, python, run):
 
 def ours(project, spec):
     """The whole process, imports included."""
-    command = [sys.executable, "-m", "specc", "-C", project, "run", spec, "--fresh", "--workers", "1"]
-    seconds = timed(*command, **ONE_THREAD).seconds
+    command = ["-C", project, "run", spec, "--fresh", "--workers", "1"]
+    seconds = timed_specc(*command, **ONE_THREAD).seconds
     return {
         "auto": specc.show(spec.stem, project=project).leaderboard["test"].item(),
         "auto_seconds": seconds,

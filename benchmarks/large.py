@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 from sklearn.datasets import make_friedman1
-from timing import timed
+from timing import timed, timed_specc
 
 SPEC = "data: table.csv\ntarget: y\nsplit: {test: 0.2}\nmodels: {ridge: {}, xgboost: {}}\n"
 PLAIN = """
@@ -39,10 +39,7 @@ if __name__ == "__main__":
             X, y = make_friedman1(rows, n_features=20, noise=1.0, random_state=0)
             pl.from_numpy(X).with_columns(y=y).write_csv(folder / "table.csv", float_precision=5)
             (folder / "study.yaml").write_text(SPEC)
-            ours = timed(
-                sys.executable,
-                "-m",
-                "specc",
+            ours = timed_specc(
                 "run",
                 "study.yaml",
                 cwd=folder,

@@ -5,7 +5,6 @@ The runs are copies of one small real run, under new ids and spread over 20 stud
 
 import json
 import shutil
-import sys
 import tempfile
 from dataclasses import replace
 from datetime import timedelta
@@ -13,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import polars as pl
-from timing import timed
+from timing import timed_specc
 
 import specc
 
@@ -41,5 +40,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         fill(Path(name))
         for command in COMMANDS:
-            times = [timed(sys.executable, "-m", "specc", *command, cwd=name).seconds for _ in range(REPEATS)]
+            times = [timed_specc(*command, cwd=name).seconds for _ in range(REPEATS)]
             print(f"specc {' '.join(command)}: median {median(times):.2f} s, slowest {max(times):.2f} s")

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from studies import HERE, spec_for
-from timing import timed
+from timing import timed, timed_specc
 
 import specc
 
@@ -18,9 +18,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         project = Path(name)
         spec = spec_for("tuned_trees", project)
-        ours = timed(
-            sys.executable, "-m", "specc", "run", spec, cwd=project, SPECC_CACHE=str(project / "cache")
-        )
+        ours = timed_specc("run", spec, cwd=project, SPECC_CACHE=str(project / "cache"))
         print(f"specc {ours.seconds:.1f} s", flush=True)
         run = specc.show("tuned_trees", project=project)
         for peer, python in zip(("skll", "pycaret"), sys.argv[1:], strict=False):

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
-from timing import timed
+from timing import timed, timed_specc
 
 PLAIN = """
 import pickle, polars as pl
@@ -34,9 +34,7 @@ if __name__ == "__main__":
         (folder / "forest.pickle").write_bytes(pickle.dumps(forest))
 
         def specc(*arguments):
-            return timed(
-                sys.executable, "-m", "specc", *arguments, cwd=folder, SPECC_CACHE=str(folder / "cache")
-            )
+            return timed_specc(*arguments, cwd=folder, SPECC_CACHE=str(folder / "cache"))
 
         specc("run", "study.yaml"), specc("predict", "study", "one.csv")
         print(f"one row: {specc('predict', 'study', 'one.csv').seconds:.1f} s")

@@ -1,6 +1,5 @@
 """Timing under a limit: a whole process, or statements in a Python session that stays open."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from timing import _memory
+from timing import environment, memory_of
 
 SESSION = """
 import os, sys
@@ -33,11 +32,9 @@ class Reading:
 
 
 def _start(arguments, log, cwd, **options):
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    variables |= {
-        "SPECC_CACHE": str(cwd / "cache"),
-        "PYTHONPATH": str(Path(__file__).resolve().parent / "plain"),
-    }
+    variables = environment(
+        SPECC_CACHE=str(cwd / "cache"), PYTHONPATH=str(Path(__file__).resolve().parent / "plain")
+    )
     return subprocess.Popen(
         [sys.executable, *arguments], cwd=cwd, env=variables, stderr=log, text=True, **options
     )
@@ -59,7 +56,7 @@ def _watch(process, finish, log, limit):
         done = thread.submit(lambda: (finish(), time.perf_counter() - started))
         try:
             while not done.done() and (spent := time.perf_counter() - started) < limit:
-                peak = max(peak, _memory(process.pid))
+                peak = max(peak, memory_of(process.pid))
                 # Reading the memory takes a core for a moment, so it is done less often as time passes.
                 wait([done], min(2.0, 0.1 + spent / 10, limit - spent))
         finally:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import polars as pl
 from sklearn.datasets import make_friedman1
-from timing import timed
+from timing import timed, timed_specc
 
 import specc
 from specc.spec.loading import load
@@ -34,14 +34,14 @@ def spec_for(name, project):
 def compare(name, keep, with_plain):
     with tempfile.TemporaryDirectory() as folder:
         project = keep or Path(folder)
-        command = [sys.executable, "-m", "specc", "-C", project]
+        command = ["-C", project]
         spec, cache = spec_for(name, project), str(Path(folder) / "cache")
         # A study that this one draws on is up to date. Only the model in use is fitted again.
         for other in cascaded(load(spec)).values():
-            timed(*command, "run", other.path, SPECC_CACHE=cache + "-upstream")
-        ours = timed(*command, "run", "--fresh", spec, SPECC_CACHE=cache)
-        again = timed(*command, "run", spec, SPECC_CACHE=cache)
-        query = timed(*command, "sql", "FROM latest.leaderboard")
+            timed_specc(*command, "run", other.path, SPECC_CACHE=cache + "-upstream")
+        ours = timed_specc(*command, "run", "--fresh", spec, SPECC_CACHE=cache)
+        again = timed_specc(*command, "run", spec, SPECC_CACHE=cache)
+        query = timed_specc(*command, "sql", "FROM latest.leaderboard")
         run = specc.show(name, project=project)
         print(f"{name}: specc {ours.seconds:.1f} s, {ours.megabytes:.0f} MB, {run.fits} fits")
         print(f"  unchanged {again.seconds:.2f} s, sql {query.seconds:.2f} s", flush=True)

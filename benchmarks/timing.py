@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -18,21 +19,30 @@ class Timing:
     output: str
 
 
+def environment(**variables):
+    return {
+        name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"
+    } | variables
+
+
+def timed_specc(*arguments, **options):
+    return timed(sys.executable, "-m", "specc", *arguments, **options)
+
+
 def timed(*command, cwd=None, **variables):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
         process = subprocess.Popen(
             [str(part) for part in command],
             cwd=cwd,
-            env=environment | variables,
+            env=environment(**variables),
             stdout=output,
             stderr=errors,
         )
         peak = 0
         # os.wait4 would be exact, but it knows nothing of processes that run side by side.
         while process.poll() is None:
-            peak = max(peak, _memory(process.pid))
+            peak = max(peak, memory_of(process.pid))
             deadline = time.perf_counter() + min(2.0, 0.1 + (time.perf_counter() - started) / 10)
             while process.poll() is None and time.perf_counter() < deadline:
                 time.sleep(0.005)
@@ -43,7 +53,7 @@ def timed(*command, cwd=None, **variables):
         return Timing(seconds, peak / 1e6, output.read())
 
 
-def _memory(pid):
+def memory_of(pid):
     total = 0
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
