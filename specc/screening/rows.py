@@ -65,14 +65,13 @@ def lone_difference(
     marks = random.randint(2**62, size=codes.shape, dtype=np.int64)
     hashed = np.take_along_axis(marks, codes, axis=0)
     shuffled = np.column_stack([random.permutation(column) for column in hashed.T])
+    totals, shuffled_totals = hashed.sum(axis=1), shuffled.sum(axis=1)
     found = []
     for at, name in enumerate(features):
-        _, first, family = np.unique(
-            hashed.sum(axis=1) - hashed[:, at], return_index=True, return_inverse=True
-        )
+        _, first, family = np.unique(totals - hashed[:, at], return_index=True, return_inverse=True)
         differs = (codes[:, at] != codes[first[family], at]) & (groups != groups[first[family]])
         if (count := int(np.isin(family, family[differs]).sum())) >= 0.3 * frame.height:
-            by_chance = len(np.unique(shuffled.sum(axis=1) - shuffled[:, at]))
+            by_chance = len(np.unique(shuffled_totals - shuffled[:, at]))
             found.append((count, name, 10 <= len(first) < 0.7 * by_chance))
     grid = sum(count > 0.95 * frame.height for count, _, _ in found) > 1
     return next(

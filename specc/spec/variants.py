@@ -41,9 +41,14 @@ def variants(name: str, entry: Entry) -> list[Variant[Entry]]:
 
 def members(spec: Spec, combiner: Combiner) -> list[str]:
     """The variants that a combiner is made of. An entry's name stands for all of its variants."""
-    names = {name: [v.name for v in variants(name, model)] for name, model in spec.models.items()}
-    names |= {name: [v.name for v in variants(name, other)] for name, other in spec.combiners.items()}
-    return [member for name in combiner.of for member in names.get(name, [name])]
+    of = combiner.of
+    names = {
+        name: [v.name for v in variants(name, model)] for name, model in spec.models.items() if name in of
+    }
+    names |= {
+        name: [v.name for v in variants(name, other)] for name, other in spec.combiners.items() if name in of
+    }
+    return [member for name in of for member in names.get(name, [name])]
 
 
 def expand(name: str, entry: Entry) -> Iterator[Variant[Entry] | Problem]:
