@@ -127,6 +127,9 @@ class Facts:
     def rows_kept(self) -> int:
         return self.attrition[-1]["rows_out"]
 
+    def unit(self, column: str) -> str | None:
+        return self.run.about.get("units", {}).get(column)
+
     def with_unit(self, column: str) -> str:
-        unit = self.run.about.get("units", {}).get(column)
+        unit = self.unit(column)
         return f"{column} ({unit})" if unit else column

@@ -6,7 +6,6 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from specc.reporting.exhibit import Exhibit
-from specc.reporting.facts import Facts
 from specc.reporting.figures.source import Source, one_of, where
 from specc.reporting.figures.style import legend, line, panels
 
@@ -87,5 +86,5 @@ def error_against_x(source: Source) -> Iterator[Exhibit]:
 
 def _axis(source: Source, name: str) -> str:
     """The expression that the spec gives for x or y."""
-    spec = Facts(source.run).spec
+    spec = source.facts.spec
     return source.named(getattr(spec.curve, name)) if spec and spec.curve else name

@@ -9,6 +9,7 @@ import polars as pl
 
 from specc.catalogue.metrics import metric_named
 from specc.quoting import sql_text
+from specc.reporting.facts import Facts
 from specc.warehouse.querying import query_run
 from specc.warehouse.stored import StoredRun
 
@@ -19,6 +20,10 @@ MOST_POINTS = 20_000
 @dataclass(frozen=True)
 class Source:
     run: StoredRun
+
+    @cached_property
+    def facts(self) -> Facts:
+        return Facts(self.run)
 
     @property
     def this(self) -> str:
@@ -69,7 +74,7 @@ class Source:
         return names[:most], first_of(most, len(names), "models, in order of validation score")
 
     def named(self, column: str, prefix: str = "") -> str:
-        unit = self.run.about.get("units", {}).get(column)
+        unit = self.facts.unit(column)
         return f"{prefix} {column}".strip() + (f" ({unit})" if unit else "")
 
     def target(self, prefix: str = "") -> str:
@@ -79,7 +84,7 @@ class Source:
         metric = metric_named(self.run.task, self.run.metric)
         label = f"{prefix} {metric.symbol or metric.name.replace('_', ' ')}".strip()
         label = label[0].upper() + label[1:]
-        unit = self.run.about.get("units", {}).get(self.run.about["target"])
+        unit = self.facts.unit(self.run.about["target"])
         if metric.unit == "percent":
             return f"{label} (%)"
         if unit and metric.unit == "target_squared":
