@@ -8,10 +8,10 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.ensemble import _gb as internals
 
-from specc.estimators.shortcuts.settings import params_but
+from specc.estimators.shortcuts.settings import params_but, plain_fit
 from specc.estimators.shortcuts.trees import Grower, can_grow, depth_limit, fit_one_tree, holding
 
 
@@ -40,7 +40,7 @@ def held_outputs(estimators: list[Any], X: np.ndarray, y: np.ndarray, held: np.n
 def fitted(estimator: Any, X: np.ndarray, y: np.ndarray) -> Any:
     """A fitted copy of the model, with its training and out-of-bag losses."""
     if estimator.loss != "squared_error":
-        return clone(estimator).fit(X, y)
+        return plain_fit(estimator, X, y)
     model = fit_one_tree([estimator], X, y)
     y = np.ascontiguousarray(y, dtype=np.float64)
     size, template = estimator.n_estimators, model.estimators_[0, 0]
