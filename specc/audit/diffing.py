@@ -90,11 +90,8 @@ def _written(manifest: Manifest) -> dict[str, Any]:
     with TemporaryDirectory() as folder:
         paths = []
         for number, (name, content) in enumerate(manifest.spec_files().items()):
-            paths.append(
-                Path(
-                    folder, f"{number}.{'toml' if PurePosixPath(name).suffix.lower() == '.toml' else 'yaml'}"
-                )
-            )
+            suffix = "toml" if PurePosixPath(name).suffix.lower() == ".toml" else "yaml"
+            paths.append(Path(folder, f"{number}.{suffix}"))
             paths[-1].write_bytes(content)
         return merged_values(paths) | {"study": manifest.study}
 

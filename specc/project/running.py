@@ -149,11 +149,11 @@ def _visible(stored: StoredRun, project: Path, trained: bool) -> Run:
 
 def _libraries(studies: Sequence[LoadedSpec]) -> list[str]:
     """What workers will need, for them to import while this process compiles."""
-    kinds = {model.kind for loaded in studies for model in loaded.spec.models.values()} & KINDS.keys()
-    for model in (
-        model for loaded in studies for model in loaded.spec.models.values() if model.kind == "auto"
-    ):
-        kinds |= {member.entry["kind"] for member in portfolio(model.effort, "regression")} & KINDS.keys()
+    models = [model for loaded in studies for model in loaded.spec.models.values()]
+    kinds = {model.kind for model in models} & KINDS.keys()
+    for model in models:
+        if model.kind == "auto":
+            kinds |= {member.entry["kind"] for member in portfolio(model.effort, "regression")} & KINDS.keys()
     modules = {str(KINDS[kind].regressor or KINDS[kind].classifier).rpartition(".")[0] for kind in kinds}
     extras = {extra for kind in kinds if (extra := KINDS[kind].extra)}
     return ["specc.fitting.session", "specc.estimators.prepared", *sorted(modules | extras)]

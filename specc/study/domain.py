@@ -44,7 +44,8 @@ class Domain:
                 seen = column.cast(kind).is_in(known.cast(kind).unique().implode())
                 yield f"`{name}` is a new category", ~seen.fill_null(True).to_numpy()
             elif known.count():
-                values, low, high = numbers(column), np.nanmin(numbers(known)), np.nanmax(numbers(known))
+                values, learned = numbers(column), numbers(known)
+                low, high = np.nanmin(learned), np.nanmax(learned)
                 ends = (
                     f"{low:.6g} to {high:.6g}"
                     if known.dtype.is_numeric()
