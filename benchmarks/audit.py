@@ -19,7 +19,10 @@ if __name__ == "__main__":
             specc.export(name, Path(reviewer) / f"{name}.zip", project=author)
         os.environ.pop("SPECC_DATA", None)
         os.environ["SPECC_CACHE"] = str(Path(reviewer) / "cache")
+        outcomes = set()
         for name in names:
             specc.import_run(Path(reviewer) / f"{name}.zip", project=reviewer)
             verdict = specc.verify(name, project=reviewer, trust=True)
             print(name, verdict.outcome, *verdict.findings, flush=True)
+            outcomes.add(verdict.outcome)
+    sys.exit(outcomes != {"identical"})

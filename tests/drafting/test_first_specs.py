@@ -159,3 +159,13 @@ def test_the_commented_examples_work_once_uncommented(project):
     path.write_text(text, "utf-8")
     specc.check(path)
     assert (list(load(path).spec.derive), list(load(path).spec.filters)) == (["a_squared"], ["measured"])
+
+
+@pytest.mark.parametrize(("torch", "effort"), [(True, "normal"), (None, "fast")])
+def test_a_draft_has_auto_at_an_effort_that_can_run_and_names_its_schema(project, monkeypatch, torch, effort):
+    monkeypatch.setattr("specc.drafting.sizing.find_spec", {"torch": torch}.get)
+    project.write("t.csv", smooth_table())
+    assert project.cli("init", "t.csv", "--target", "y").exit_code == 0
+    path = project.folder / "t.yaml"
+    assert load(path).spec.models["auto"].effort == effort
+    assert path.read_text("utf-8").startswith("# yaml-language-server: $schema=specc.schema.json\n")
