@@ -1,6 +1,5 @@
 """Writing one run to one file: a zip archive that specc imports, or a DuckDB database that needs no specc."""
 
-import glob
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from specc.quoting import sql_name, sql_text
 from specc.warehouse.layout import DATASET, INPUTS, MANIFEST, RUNS
 from specc.warehouse.schema import TABLES
 from specc.warehouse.stored import StoredRun
-from specc.warehouse.views import open_database
+from specc.warehouse.views import exact_pattern, open_database, select_from
 
 README = "README.md"
 REQUIREMENTS = "requirements.txt"
@@ -135,9 +134,9 @@ def _write_archive(run: StoredRun, file: Path) -> None:
 
 def _write_database(run: StoredRun, file: Path) -> None:
     def copy(name: str, parquet: str, comment: str) -> list[str]:
-        path = sql_text(glob.escape((run.folder / parquet).resolve().as_posix()))
+        path = sql_text(exact_pattern(run.folder / parquet))
         return [
-            f"CREATE TABLE {name} AS SELECT * FROM read_parquet({path}, hive_partitioning = false)",
+            f"CREATE TABLE {name} AS {select_from(path)}",
             f"COMMENT ON TABLE {name} IS {sql_text(comment)}",
         ]
 

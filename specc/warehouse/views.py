@@ -35,7 +35,7 @@ def open_database(database: str = ":memory:") -> duckdb.DuckDBPyConnection:
 
 def live_views(folder: Path, runs: Sequence[StoredRun]) -> Iterator[str]:
     """Views that list the run folders at each query, and so see runs that land later."""
-    root = _pattern(folder)
+    root = exact_pattern(folder)
     yield "CREATE SCHEMA IF NOT EXISTS latest"
     for table in TABLES.values():
         # DuckDB refuses a view over a pattern that matches nothing.
@@ -50,7 +50,7 @@ def live_views(folder: Path, runs: Sequence[StoredRun]) -> Iterator[str]:
 
 def fixed_views(folder: Path, runs: Sequence[StoredRun], schemas: dict[str, list[Table]]) -> Iterator[str]:
     """Some of the same views, over just these runs. `latest` then opens no file of an older run."""
-    root = f"{_pattern(folder)}/{RUNS}/"
+    root = f"{exact_pattern(folder)}/{RUNS}/"
     latest = latest_runs(runs)
     yield "CREATE SCHEMA latest"
     for schema, tables in schemas.items():
@@ -82,9 +82,9 @@ def comments() -> Iterator[str]:
     yield f"COMMENT ON MACRO TABLE dataset IS {sql_text(DATASET_COMMENT)}"
 
 
-def _pattern(folder: Path) -> str:
+def exact_pattern(path: Path) -> str:
     # A relative path would be read from the client's working folder, perhaps another project's.
-    return glob.escape(folder.resolve().as_posix())
+    return glob.escape(path.resolve().as_posix())
 
 
 def _view(schema: str, table: Table, select: str) -> str:
@@ -93,16 +93,16 @@ def _view(schema: str, table: Table, select: str) -> str:
 
 def _select(table: Table, folders: Iterable[str]) -> str:
     if files := ", ".join(sql_text(f"{folder}/{table.file}") for folder in folders):
-        return _read(f"[{files}]")
+        return select_from(f"[{files}]")
     nulls = ", ".join(f"NULL::{column.type} AS {sql_name(column.name)}" for column in table.columns)
     return f"SELECT {nulls} WHERE false"
 
 
 def _dataset(folder: str) -> str:
     file = f"{folder} || '/{DATASET}'"
-    return f"CREATE OR REPLACE MACRO dataset(name) AS TABLE {_read(file)}"
+    return f"CREATE OR REPLACE MACRO dataset(name) AS TABLE {select_from(file)}"
 
 
-def _read(files: str) -> str:
+def select_from(files: str) -> str:
     # With hive partitioning, a parent folder named `run=7` would add a column.
     return f"SELECT * FROM read_parquet({files}, hive_partitioning = false)"
