@@ -9,6 +9,7 @@ from specc.data.inputs import place_of
 from specc.data.source import Curve, Source
 from specc.errors import UserError, suggestion
 from specc.manifest import Manifest
+from specc.program.designs import Design
 from specc.scoring.metrics import Metric
 from specc.splits.folds import Validation
 from specc.splits.holdouts import Split
@@ -76,6 +77,8 @@ class _SharedSettings:
     """Tables that models are scored on, and that nothing learns from or chooses on."""
     level: float = 0.9
     """The share of new rows that a prediction interval is to hold."""
+    designs: Mapping[str, Design] = field(default_factory=dict)
+    """Questions that are put to the models once they are trained on all rows."""
 
     @property
     def folder(self) -> Path:

@@ -2,12 +2,15 @@
 
 from specc.data.source import Column, Curve, Join, Source
 from specc.program.definition import Target
+from specc.program.designs import Between, Design, Total, Values, Whole
 from specc.splits.holdouts import EachClass, EachValue, Folds, Share, Split, Where
 from specc.study.study import JointStudy, Study
 
 __all__ = [
+    "Between",
     "Column",
     "Curve",
+    "Design",
     "EachClass",
     "EachValue",
     "Folds",
@@ -18,5 +21,8 @@ __all__ = [
     "Split",
     "Study",
     "Target",
+    "Total",
+    "Values",
     "Where",
+    "Whole",
 ]
