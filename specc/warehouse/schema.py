@@ -51,6 +51,8 @@ EXTERNAL = Column(
     "The name of an external row's table. Such a row has no split, and the row_id <name>:<its id>.",
     2,
 )
+DESIGN = Column("design", "VARCHAR", "The question's name under `designs` in the spec.")
+NUMBER = Column("number", "INTEGER", "The design's place in the answer, from 1.")
 
 
 def _table(name: str, comment: str, *columns: Column, since: int = 1) -> Table:
@@ -304,6 +306,38 @@ _ALL = (
         Column("class", "VARCHAR", "The class whose score is explained; NULL for a numeric target."),
         Column("feature", "VARCHAR", "The feature's name."),
         Column("value", "DOUBLE", "The feature's contribution."),
+    ),
+    _table(
+        "questions",
+        "One row per entry of the spec's `designs`, whether or not a design was found.",
+        DESIGN,
+        Column("kind", "VARCHAR", "best (one goal), front (several) or suggest (what to test next)."),
+        Column("found", "INTEGER", "How many designs were found. If none, `notes` says why."),
+        Column("models", "VARCHAR", "JSON: the model of each target, trained on all rows."),
+        Column("inputs", "VARCHAR[]", "The columns that make a design: those varied, fixed or chosen."),
+        Column("columns", "VARCHAR[]", "All the names that its designs have in `designs`, in order."),
+        Column("settings", "VARCHAR", "JSON: the goals, conditions and ranges, and the other keys."),
+        since=2,
+    ),
+    _table(
+        "designs",
+        "One row per column of each design found. design('STUDY', 'NAME') gives a column each.",
+        DESIGN,
+        NUMBER,
+        Column("name", "VARCHAR", "An input, a derived column, <target>_predicted, and so on."),
+        Column("value", "DOUBLE", "A number; 1 or 0 for true or false."),
+        Column("text", "VARCHAR", "A value that is no number, such as a category or a class."),
+        since=2,
+    ),
+    _table(
+        "design_neighbours",
+        "The study's rows that are most like each design.",
+        DESIGN,
+        NUMBER,
+        Column("rank", "INTEGER", "The row's place by distance, from 1 for the nearest."),
+        ROW_ID,
+        Column("distance", "DOUBLE", "Its distance from the design, over scaled features."),
+        since=2,
     ),
     _table(
         "notes",
