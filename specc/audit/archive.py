@@ -24,6 +24,7 @@ from specc.prose import quoted
 from specc.provenance.dependencies import SOURCE
 from specc.provenance.environment import MACHINE
 from specc.warehouse.damage import damage, require_intact, stored_bytes
+from specc.warehouse.design_macro import STORED_IN, design_macro, types_of
 from specc.warehouse.runs import (
     DATASET,
     ID_LENGTH,
@@ -189,12 +190,13 @@ def _write_archive(run: StoredRun, file: Path) -> None:
 
 
 def _write_database(run: StoredRun, file: Path) -> None:
-    # With `latest` and `dataset()`, a query that was written for the warehouse runs here unchanged.
+    # With `latest` and the macros, a query that was written for the warehouse runs here unchanged.
     script, folder = ["CREATE SCHEMA latest"], exact_pattern(run.folder)
     for name, table in TABLES.items():
         script.append(f"CREATE TABLE {name} AS {select_table(table, run.warehouse, [run])}")
         script += comments_on("TABLE", "main", table)
         script.append(f"CREATE VIEW latest.{name} AS SELECT * FROM main.{name}")
+    script.append(design_macro([run]))
     if DATASET in run.checksums:
         script += [
             f"CREATE TABLE dataset AS {select_files([f'{folder}/{DATASET}'])}",
@@ -299,7 +301,9 @@ def _is_plain_text(run: StoredRun) -> bool:
     try:
         views = [run, *run.by_target()]
         described = [view.only_target or "" for view in views]
-    except (KeyError, TypeError):
+        if any(kind not in STORED_IN for types in types_of(run).values() for kind in types.values()):
+            return False
+    except (KeyError, TypeError, AttributeError):
         return False
     described += [view.about.get(key, "") for view in views for key in ("description", "target", "test_hash")]
     described += [view.positive or "" for view in views]

@@ -34,7 +34,7 @@ from specc.warehouse.schema import TABLES
 
 _ROW_LEVEL = ("attrition", "dropped", "splits", "predictions", "class_scores", "curve_points", "trials")
 # These tables and `notes` hold numbers as text, to which no tolerance applies.
-_TEXTUAL = ("models", "equations")
+_TEXTUAL = ("models", "equations", "questions")
 COMPARED = (*_ROW_LEVEL, *(name for name in TABLES if name not in (*_ROW_LEVEL, *_TEXTUAL, "runs", "notes")))
 _UNCOMPARED = ("run_id", "study", "seconds", "error")
 # These columns say which row is meant. Tables are sorted by them, in this order.
@@ -54,6 +54,7 @@ _FIT_KEYS = (
     "rows",
 )
 _KEYS = (*_FIT_KEYS, "step", "slice", "bin", "analysis", "subject", "other", "statistic", "feature", "metric")
+_DESIGN_KEYS = ("design", "number", "name", "rank")
 _MEASURED = ("actual", "actual_class", "extended")
 _ROUNDING = 1e-9
 """A model may refuse a scrambled row, and a matrix product's last bits follow the number of its rows."""
@@ -143,6 +144,8 @@ class Gap(NamedTuple):
 def _gap(table: str, stored: pl.DataFrame, again: pl.DataFrame, tolerance: float = 0.0) -> Gap:
     columns = [name for name in stored.columns if name not in _UNCOMPARED]
     keys = [name for name in _KEYS if name in columns]
+    if "design" in columns:
+        keys = [name for name in _DESIGN_KEYS if name in columns]
     stored, again = (frame.select(columns).sort(keys, maintain_order=True) for frame in (stored, again))
     if stored.equals(again):
         return Gap()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def connect(folder: Path) -> duckdb.DuckDBPyConnection:
-    """Every table, `latest` and `dataset()`. Once a run is stored, a connection sees later ones too."""
+    """Every table, `latest` and the macros. Once a run is stored, a connection sees later ones too."""
     runs = stored_runs(folder)
     for run in runs:
         # These views find their files by a pattern, which would pass over a missing one in silence.

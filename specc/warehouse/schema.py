@@ -316,6 +316,7 @@ _ALL = (
         Column("models", "VARCHAR", "JSON: the model of each target, trained on all rows."),
         Column("inputs", "VARCHAR[]", "The columns that make a design: those varied, fixed or chosen."),
         Column("columns", "VARCHAR[]", "All the names that its designs have in `designs`, in order."),
+        Column("types", "VARCHAR[]", "The SQL type that design() gives each of those columns."),
         Column("settings", "VARCHAR", "JSON: the goals, conditions and ranges, and the other keys."),
         since=2,
     ),

@@ -17,6 +17,7 @@ from specc.errors import UserError
 from specc.files import delete, scratch_folder, write_whole
 from specc.quoting import sql_name, sql_text
 from specc.warehouse.damage import file_fault
+from specc.warehouse.design_macro import DESIGN_COMMENT, DESIGN_READS, design_macro
 from specc.warehouse.runs import (
     CATALOG,
     DATASET,
@@ -117,6 +118,7 @@ def live_views(folder: Path, runs: Sequence[StoredRun], old_clients: bool = Fals
     # A macro cannot query `runs` for a study's run. So its pattern matches runs/<id>/ and studies/<name>/.
     escaped = r"regexp_replace(name, '[*?\[]', '[\0]', 'g')"
     yield _dataset(f"{sql_text(root + '/*/')} || {escaped}")
+    yield design_macro(runs)
     yield from _comments()
 
 
@@ -127,6 +129,8 @@ def fixed_views(folder: Path, runs: Sequence[StoredRun], skipped: Collection[str
     run is among the `skipped` ids, no older one takes its place in `latest`.
     """
     words = words_in(sql)
+    if "design" in words:
+        words.update(DESIGN_READS)
     everything = any(INTROSPECTION.fullmatch(word) for word in words)
     tables = [table for table in TABLES.values() if everything or table.name in words]
     root = f"{exact_pattern(folder)}/{RUNS}/"
@@ -140,6 +144,8 @@ def fixed_views(folder: Path, runs: Sequence[StoredRun], skipped: Collection[str
     if everything or "latest" in words:
         yield from views("latest", latest_runs(runs).values())
     yield _dataset(f"{sql_text(root)} || {_run_id_of_name(runs, skipped)}")
+    if everything or "design" in words:
+        yield design_macro(runs)
     if everything:
         yield from _comments()
 
@@ -169,6 +175,7 @@ def _comments() -> Iterator[str]:
         for table in TABLES.values():
             yield from comments_on("VIEW", schema, table)
     yield f"COMMENT ON MACRO TABLE dataset IS {sql_text(DATASET_COMMENT)}"
+    yield f"COMMENT ON MACRO TABLE design IS {sql_text(DESIGN_COMMENT)}"
 
 
 def comments_on(kind: Literal["TABLE", "VIEW"], schema: str, table: Table) -> Iterator[str]:
