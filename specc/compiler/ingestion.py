@@ -10,7 +10,7 @@ import polars as pl
 
 from specc.columns import values_of
 from specc.compiler.column_uses import ColumnUses, column_uses
-from specc.compiler.resolved import ResolvedCombiner, ResolvedStudy
+from specc.compiler.resolved import ResolvedStudy
 from specc.compiler.resolver import model_inputs, states_classes, study_inputs
 from specc.data.cells.casts import filled_text
 from specc.data.cells.spellings import commonest_spellings
@@ -43,23 +43,6 @@ class UpstreamStudy:
     uses: ColumnUses
     table: Table
 
-    def columns_read(self, model: str) -> list[str]:
-        """The columns that one of its models or combiners needs."""
-        target, columns = self.study.target, list[str]()
-        for name in target.with_members([model]):
-            variant = target.variants[name]
-            if isinstance(variant, ResolvedCombiner):
-                if variant.entry.passthrough:
-                    columns += target.inputs.features
-                if variant.entry.within:
-                    columns.append(variant.entry.within)
-            elif variant.inputs:
-                columns += variant.inputs.features
-            else:
-                named = parse(str(variant.entry.formula)).columns
-                columns += [column for column in named if column not in variant.entry.constants]
-        return list(dict.fromkeys(columns))
-
     def inputs_from(self, cascade: Cascade, ours: Collection[str]) -> dict[str, str]:
         """For each column that the cascade's model needs, the column of ours that feeds it.
 
@@ -74,7 +57,7 @@ class UpstreamStudy:
                 for part in self.uses.made_of[theirs]:
                     add(part)
 
-        for theirs in self.columns_read(cascade.model):
+        for theirs in self.study.target.columns_read(cascade.model):
             add(theirs)
         return inputs
 
@@ -202,7 +185,7 @@ def _cascade_problems(
                 f"Derive it first, or map one with `inputs: {{{theirs}: OURS}}`.",
             )
         for theirs in cascade.inputs.keys() - inputs.keys():
-            hint = suggestion(theirs, upstream.columns_read(model))
+            hint = suggestion(theirs, target.columns_read(model))
             yield Problem((*path, "inputs", theirs), f"The model does not read `{theirs}`. {hint}")
 
 

@@ -13,6 +13,7 @@ from specc.compiler.checks.target import target_problems, task_problems
 from specc.compiler.checks.text_columns import text_problems
 from specc.compiler.classes import ModelClasses, model_classes, module_problems
 from specc.compiler.column_uses import ColumnUses, column_uses
+from specc.compiler.designs import with_designs
 from specc.compiler.emit.modules import python_modules
 from specc.compiler.ingestion import Ingestion, UpstreamStudy, cascade_steps, ingestion_of
 from specc.compiler.resolved import ResolvedStudy, to_json
@@ -62,7 +63,7 @@ def compile_spec(loaded: LoadedSpec, project: Path, cascaded: Mapping[str, Compi
     others = [other.study for other in upstream.values()]
     drawn_on = sorted({name for other in others for name in (other.name, *other.upstream)})
     summaries = [summary_of(spec, target, frames[target.column]) for target in spec.targets]
-    studies = resolve(loaded, uses, summaries, drawn_on)
+    studies = with_designs(loaded, resolve(loaded, uses, summaries, drawn_on), ingestion.table)
 
     # 4. Check, each target on its own rows.
     _refuse(loaded, limit_problems(studies, ingestion.table.frame))

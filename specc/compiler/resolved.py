@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import PlainValidator, TypeAdapter
 
+from specc.data.expressions.checks import parse
+from specc.spec.designs import Design
 from specc.spec.entries import Combiner, Model
 from specc.spec.inputs import Select
 from specc.spec.search import Stage
@@ -139,6 +141,23 @@ class ResolvedTarget:
             add(name)
         return list(found)
 
+    def columns_read(self, model: str) -> list[str]:
+        """The columns that one of the models or combiners needs."""
+        columns: list[str] = []
+        for name in self.with_members([model]):
+            variant = self.variants[name]
+            if isinstance(variant, ResolvedCombiner):
+                if variant.entry.passthrough:
+                    columns += self.inputs.features
+                if variant.entry.within:
+                    columns.append(variant.entry.within)
+            elif variant.inputs:
+                columns += variant.inputs.features
+            else:
+                named = parse(str(variant.entry.formula)).columns
+                columns += [column for column in named if column not in variant.entry.constants]
+        return list(dict.fromkeys(columns))
+
     def model_inputs(self) -> Iterator[Inputs]:
         """The inputs of every model that is no formula."""
         return (model.inputs for model in self.models if model.inputs)
@@ -165,6 +184,8 @@ class ResolvedStudy:
     slices: dict[str, list[float] | Literal["each"]] = field(default_factory=dict)
     external: dict[str, Data] = field(default_factory=dict)
     """Each table with the keys that it takes from `data`."""
+    designs: dict[str, Design] = field(default_factory=dict)
+    """Each with its values as the table spells them, and its `model` by target."""
     other_targets: list[str] = field(default_factory=list)
     target: ResolvedTarget
 

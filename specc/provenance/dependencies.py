@@ -33,6 +33,7 @@ OPTIONAL = {
     if path and path.startswith("specc.")
 } | {f"specc.study.analyses.{one.class_name}": one.extra for one in ANALYSES.values() if one.extra}
 OPTIONAL |= {"specc.estimators.Bayes": "optuna", "specc.estimators.Equation": "pyoperon"}
+OPTIONAL |= {"specc.study.Design": "pymoo"}
 """The optional package that each of specc's own classes needs."""
 _CORE = [name for name in LIBRARIES if name not in ("specc", *OPTIONAL.values())]
 _WORKBOOK_READERS = {

@@ -68,6 +68,10 @@ _ALSO_CALLED = {
     "test": "test_size holdout",
     "of": "members estimators models",
     "metrics": "scoring",
+    "goals": "objective objectives",
+    "where": "constraint constraints conditions",
+    "minimize": "minimise",
+    "maximize": "maximise",
 }
 """The words that papers and libraries have for the same thing."""
 

@@ -152,7 +152,10 @@ def _merged(old: Any, new: Any, path: KeyPath = ()) -> Any:
 
 def _is_removable(path: KeyPath) -> bool:
     """`false` removes one of these sections from what a spec inherits, or one of a section's entries."""
-    sections = ("derive", "filters", "external", "models", "combiners", "slices", "analyses")
+    sections = ("derive", "filters", "external", "models", "combiners", "slices", "analyses", "designs")
+    if path[0] == "designs" and len(path) == 4:
+        # A fixed input may be true or false, so there `false` is a value.
+        return path[2] in ("vary", "where", "goals")
     return path[0] in sections and len(path) <= 2
 
 
@@ -172,6 +175,8 @@ def _of_another_kind(path: KeyPath, old: dict[str, Any], new: dict[str, Any]) ->
         return True
     elif ("params" in path[2:-1] or path[-2:] == ("select", "model")) and (is_model(new) or is_object(new)):
         return any(old.get(key) != new.get(key) for key in ("kind", "import"))
+    elif path[:1] == ("designs",) and path[2:3] == ("vary",) and len(path) == 4:
+        kinds = [{"range"}, {"values"}]
     elif path[2:] == ("threshold",) and path[0] in ("models", "combiners"):
         kinds = [{key} for key in new]
     else:
@@ -183,6 +188,9 @@ def _file_keys(values: dict[str, Any]) -> Iterator[KeyPath]:
     """Where a valid spec names a file."""
     tables: dict[KeyPath, Any] = {("data",): values["data"]}
     tables |= {("external", name): table for name, table in values.get("external", {}).items()}
+    for name, design in values.get("designs", {}).items():
+        if design.get("candidates"):
+            tables["designs", name, "candidates"] = design["candidates"]
     for place, table in tables.items():
         if isinstance(table, str):
             yield place

@@ -68,6 +68,7 @@ _EXAMPLES = {
     "external": "external: {lab_b: other.csv}",
     "slices": "slices: {age: [0, 7, 28], plant: each}",
     "analyses": "analyses: {correlation: {}, importance: {}}",
+    "designs": "designs: {strongest: {vary: [cement, water], goals: {strength: maximize}}}",
 }
 
 

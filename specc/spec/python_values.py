@@ -65,6 +65,8 @@ def _names_table(path: KeyPath) -> bool:
     match path:
         case ("data",) | ("external", _) | ("data" | "curve", "path") | ("external", _, "path"):
             return True
+        case ("designs", _, "candidates") | ("designs", _, "candidates", "path"):
+            return True
     return path[0] in ("data", "external") and path[-3::2] == ("join", "path")
 
 
@@ -91,7 +93,8 @@ def _advice(value: Any, path: KeyPath) -> str:
     """What to write in place of a value that is no list. A run must be able to store its spec as text."""
     if is_frame(value):
         return (
-            "A frame can stand only for a table: as `data`, as an `external` table, or as the `path` of one."
+            "A frame can stand only for a table: as `data`, as an `external` table, as `candidates`, "
+            "or as the `path` of one."
         )
     if isinstance(value, set | frozenset):
         return "A set has no fixed order. Write a list."

@@ -10,6 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from specc.catalogue.analyses import ANALYSES, Analysis, Option, analysis_hint
 from specc.errors import suggestion
+from specc.spec.designs import Design
 from specc.spec.entries import Combiner, Model, with_kinds
 from specc.spec.inputs import (
     FEATURES_OR_LIST,
@@ -289,6 +290,9 @@ class Spec(Section):
     )
     analyses: Analyses = Field(
         default=Analyses(), description="What to describe besides the scores, by name."
+    )
+    designs: dict[Text, Design] = Field(
+        default={}, description="Questions for the models, by name: the best inputs, or those to test next."
     )
 
     @property

@@ -36,8 +36,8 @@ def limit_problems(studies: Sequence[ResolvedStudy], frame: pl.DataFrame | None 
         splits = _distinct(frame, test.column)
     elif isinstance(test, TestShare):
         splits = test.repeats
-    # For external tables, every model is trained once more, on all rows.
-    splits += bool(study.external)
+    # For external tables and designs, models are trained once more, on all rows.
+    splits += bool(study.external or study.designs)
     by_place: Counter[KeyPath] = Counter()
     for one in studies:
         by_place += _FitsPerSplit(one.target, frame).by_place(folds)

@@ -1,6 +1,7 @@
 """The Python modules of a generated folder: `study.py`, `run.py`, and one `train_*.py` for each entry.
 
-With several targets, each has a `target_*.py` and `train_*.py` files of its own.
+With several targets, each has a `target_*.py` and `train_*.py` files of its own. A study with `designs` has
+them in `designs.py`.
 """
 
 import re
@@ -12,6 +13,7 @@ from typing import Any
 
 from specc.catalogue.analyses import ANALYSES
 from specc.compiler.classes import ModelClasses
+from specc.compiler.emit.designs import design_call
 from specc.compiler.emit.models import ModelCalls
 from specc.compiler.emit.python import Call, Code, Imports, in_docstring, written
 from specc.compiler.ingestion import Ingestion, external_source
@@ -22,7 +24,7 @@ from specc.spec.variants import Variant
 
 _STUDY = "specc.study."
 _STUDY_KEYWORDS = """file name description source curve target task classes positive features features_listed
-    ingredients split external validation metrics level categorical responses slices analyses"""
+    ingredients split external validation metrics level categorical responses slices analyses designs"""
 """The order in which a study with one target is written."""
 _STUDY_VARIABLES = "source curve classes features prepared validation study target"
 _SEE_SQL = "Derived columns and filters are in ingest.sql.\n"
@@ -66,6 +68,8 @@ def python_modules(
             files[module] = _train_module(calls, listed, addresses[column], origin)
     if len(studies) > 1:
         files["study"] = _joint_module(studies[0], ingestion, homes, origin)
+    if studies[0].designs:
+        files["designs"] = _designs_module(studies[0], origin)
     files["run"] = _run_module(studies[0], addresses, origin)
     return {f"{module}.py": text for module, text in files.items()}
 
@@ -93,6 +97,16 @@ def _run_module(study: ResolvedStudy, addresses: dict[str, dict[str, _Address]],
     ]
     summary = f"Train every model of the study `{study.name}`, and store one run."
     return _module(summary, origin, imports, statements)
+
+
+def _designs_module(study: ResolvedStudy, origin: str) -> str:
+    imports = Imports()
+    designs = {name: design_call(design, study.seed, imports) for name, design in study.designs.items()}
+    statement = _assigned("designs", designs)
+    if any(None in design.extents.values() for design in study.designs.values()):
+        statement = f"# An input with None goes over its values in the study's rows.\n{statement}"
+    summary = f"The questions that the study `{study.name}` puts to its models."
+    return _module(summary, origin, imports, [statement])
 
 
 def _study_module(calls: ModelCalls, ingestion: Ingestion, origin: str) -> str:
@@ -166,6 +180,7 @@ def _study_keywords(study: ResolvedStudy, ingestion: Ingestion, imports: Imports
         "level": study.level,
         "slices": study.slices or None,
         "external": external or None,
+        "designs": Code(imports.name("designs.designs")) if study.designs else None,
     }
 
 

@@ -151,4 +151,4 @@ def _section(module: str) -> int:
     package = module.partition(".")[0]
     if package in sys.stdlib_module_names:
         return 0
-    return 2 if package in ("specc", "study") or package.startswith(("train_", "target_")) else 1
+    return 2 if package in ("specc", "study", "designs") or package.startswith(("train_", "target_")) else 1
