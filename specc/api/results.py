@@ -66,6 +66,12 @@ class Run(StoredRun):
         ranked = (board.sort("rank", nulls_last=True, maintain_order=True) for board in boards)
         return pl.concat(ranked).drop("run_id", "study")
 
+    def design(self, name: str) -> "pl.DataFrame":
+        """The answer to one entry of the spec's `designs`, with a row for each design."""
+        from specc.warehouse.frames import design_frame
+
+        return design_frame(self, name)
+
     def estimator(
         self,
         model: str | None = None,

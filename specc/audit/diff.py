@@ -19,12 +19,13 @@ from pydantic import ValidationError
 from specc.data.expressions.rounding import with_digits
 from specc.data.source import CURVE_COLUMNS
 from specc.manifest import RESOLVED, UPSTREAM, Manifest, code_checksums, code_in, upstream_folders
-from specc.prose import listed
+from specc.prose import counted, listed, rounded
 from specc.spec.layers import stored_layers
 from specc.spec.study import Spec
 from specc.terminal.tables import print_heading, print_table, visible
 from specc.warehouse.caveats import metric_called
 from specc.warehouse.damage import require_intact
+from specc.warehouse.designs import designs_of, questions_of
 from specc.warehouse.formats import PlainTable
 from specc.warehouse.frames import final_equations, read_table, table_of
 from specc.warehouse.runs import DATASET, StoredRun
@@ -90,6 +91,8 @@ class Diff:
     """If each run has one target, the two are compared whatever they are called, under the key None."""
     equations: list[Change] = field(default_factory=list)
     """The equations on all rows that differ, for the models that have one in both runs."""
+    designs: list[Change] = field(default_factory=list)
+    """The questions whose designs differ, with each run's as a list of mappings."""
 
     @property
     def scores(self) -> list[ScoreChange]:
@@ -110,7 +113,8 @@ def diff_runs(a: StoredRun, b: StoredRun) -> Diff:
     rows = _dataset_changes(a, b) if inputs else RowChanges()
     code = _code(folders, explained=bool(spec or inputs))
     scores = {target: _scores(*views) for target, views in _paired(a, b).items()}
-    return Diff(a, b, spec, list(dict.fromkeys(inputs)), rows, code, environment, scores, _equations(a, b))
+    inputs = list(dict.fromkeys(inputs))
+    return Diff(a, b, spec, inputs, rows, code, environment, scores, _equations(a, b), _designs(a, b))
 
 
 def _code_folders(a: StoredRun, b: StoredRun) -> list[tuple[str, Path, Path]]:
@@ -296,6 +300,36 @@ def _equation_lines(change: Change) -> list[str]:
     return [change.name, f"  -{before}", f"  +{after}"]
 
 
+def _designs(a: StoredRun, b: StoredRun) -> list[Change]:
+    def answers(run: StoredRun) -> dict[str, list[dict[str, Any]]]:
+        tables = {question.name: designs_of(run, question.name) for question in questions_of(run)}
+        return {
+            name: [dict(zip(table.columns[1:], row[1:], strict=True)) for row in table.rows]
+            for name, table in tables.items()
+        }
+
+    old, new = answers(a), answers(b)
+    return [
+        Change(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
+    ]
+
+
+def _design_lines(diff: Diff) -> Iterator[str]:
+    """How many designs each run has, and what differs in the first."""
+    questions = [{question.name: question for question in questions_of(run)} for run in (diff.a, diff.b)]
+    for name, old, new in diff.designs:
+        before, after = ("(not asked)" if own is None else counted(len(own), "design") for own in (old, new))
+        yield f"{name}: {before} -> {after}"
+        if old is not None and new is not None:
+            models = _changes("the model of ", *(own[name].models for own in questions))
+            yield from (f"  {_line(change)}" for change in models)
+        if old and new:
+            first = [
+                f"{key} {rounded(was)} -> {rounded(now)}" for key, was, now in _changes("", old[0], new[0])
+            ]
+            yield f"  the first: {listed(first, MOST_LISTED) or 'the same'}"
+
+
 def _scores(a: StoredRun | None, b: StoredRun | None) -> list[ScoreChange]:
     old, new = (_scores_of(run) if run else {} for run in (a, b))
     return [
@@ -333,9 +367,13 @@ def print_diff(diff: Diff) -> None:
         click.echo()
         print_heading("Equations, on all rows")
         click.echo("\n".join(f"  {visible(line)}" for one in diff.equations for line in _equation_lines(one)))
+    if diff.designs:
+        click.echo()
+        print_heading("Designs")
+        click.echo("\n".join(f"  {visible(line)}" for line in _design_lines(diff)))
     click.echo()
     if a.results_hash == b.results_hash:
-        click.echo("The results are identical.")
+        click.echo("The other results are identical." if diff.designs else "The results are identical.")
     elif not diff.scores:
         click.echo("The results differ, but no validation or test score does.")
     if diff.scores:

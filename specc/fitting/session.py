@@ -126,6 +126,10 @@ class Session:
             self._pending.clear()
             self._changed.notify_all()
 
+    def require_running(self) -> None:
+        if self._stopped:
+            raise self._stopped
+
     def results(self, jobs: Sequence[Job]) -> dict[str, FitResult | Failure]:
         futures: dict[str, Future[Stored]] = {}
         queued, code = [], STUDY_CODE.get()

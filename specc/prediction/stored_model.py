@@ -1,10 +1,12 @@
 """A stored run's code and inputs, laid out as a project again, and its models trained anew."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
+
+import polars as pl
 
 from specc.catalogue.names import SELECTED
 from specc.checksums import checksum
@@ -58,12 +60,16 @@ def training_again(run: StoredRun, title: str, workers: int | None) -> Iterator[
 
 def best_model(run: StoredRun) -> str:
     """The best by validation, which is what `selected` stands for."""
-    board = table_of(run, "leaderboard").drop_nulls("rank").sort("rank")
+    return best_on(table_of(run, "leaderboard"), run.about["models"], run.only_target)
+
+
+def best_on(leaderboard: pl.DataFrame, models: Sequence[str], target: str | None) -> str:
+    board = leaderboard.drop_nulls("rank").sort("rank")
     ranked = [name for name in board["model"] if name != SELECTED]  # Format 1 gave it a rank.
-    if not ranked and len(run.about["models"]) > 1:
-        owner = f"`{run.only_target}`" if run.only_target else "this run"
-        raise UserError(f"No model of {owner} is validated. Name one: {', '.join(run.about['models'])}.")
-    return (ranked or run.about["models"])[0]
+    if not ranked and len(models) > 1:
+        owner = f"`{target}`" if target else "this run"
+        raise UserError(f"No model of {owner} is validated. Name one: {', '.join(models)}.")
+    return (ranked or models)[0]
 
 
 def _compare_libraries(run: StoredRun, folder: Path) -> None:

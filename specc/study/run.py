@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from specc.checksums import checksum
+from specc.data.inputs import reading_once
 from specc.fitting.pool import Workers
 from specc.fitting.session import Session, open_session
 from specc.fitting.threads import side_by_side, start
@@ -21,6 +22,7 @@ from specc.program.shared_rows import by_scope, said_once
 from specc.provenance.dependencies import common_environment, of_readers, platform_only
 from specc.provenance.stale_code import STUDY_CODE
 from specc.study.analyses.analysis import Findings
+from specc.study.designs import answer_designs, candidate_files, column_types
 from specc.study.equations import with_equations
 from specc.study.external import score_external, with_selected
 from specc.study.leaderboard import score_tables
@@ -34,6 +36,7 @@ from specc.warehouse.publish import RunRecord, publish, renaming_notes
 from specc.warehouse.runs import StoredRun
 
 
+@reading_once()
 def run_study(
     study: AnyDefinition,
     models: Mapping[str, Any],
@@ -54,6 +57,9 @@ def run_study(
         inputs = table.inputs | {
             name: file for one, _ in setups for name, file in one.external.inputs.items()
         }
+        # A partial run may lack the model that a question would be put to.
+        has_designs = whole and bool(study.designs)
+        inputs |= candidate_files(study) if has_designs else {}
         code.require_same_folder()
         code.require_same_libraries(by_content=True)
         readers = of_readers(file.content[:4] for file in inputs.values())
@@ -65,12 +71,15 @@ def run_study(
             (own, once.result(), scored.result())
             for own, once, scored in zip(results, found_once, external, strict=True)
         ]
+        findings = {
+            setup.study.target: _findings(setup, *own)
+            for (setup, _), own in zip(setups, trained, strict=True)
+        }
+        boards = {target: found.tables["leaderboard"] for target, found in findings.items()}
+        designs = answer_designs(setups, boards, session, pool.workers) if has_designs else Findings()
     # A worker that starts late, or an import inside `fit`, reads the code as it is then.
     code.require_same_libraries(by_content=True)
-    findings = {
-        setup.study.target: _findings(setup, *own) for (setup, _), own in zip(setups, trained, strict=True)
-    }
-    print_notes(said_once({target: found.notes for target, found in findings.items()}))
+    print_notes([*said_once({target: found.notes for target, found in findings.items()}), *designs.notes])
     facts = [_about(*one) | {"platform_only": platform_only(readers, code.used)} for one in setups]
     record = RunRecord(
         study=study.name,
@@ -86,8 +95,8 @@ def run_study(
         data_hash=checksum([file.checksum for file in inputs.values()]),
         code_hash=code.snapshot.hash,
         environment=common_environment() | readers.versions() | code.versions,
-        about=_about_run(setups, facts),
-        tables=_tables(setups, findings),
+        about=_about_run(setups, facts) | ({"designs": column_types(designs)} if has_designs else {}),
+        tables=_tables(setups, findings, designs),
         dataset=table.frame,
         row_ids=table.row_ids,
         spec=manifest.spec_files(),
@@ -139,8 +148,8 @@ def _task_and_metric(setup: Setup) -> dict[str, Any]:
     return {"task": setup.study.task.name, "metric": setup.study.metrics[0]}
 
 
-def _tables(setups: SetUps, findings: Mapping[str, Findings]) -> dict[str, pl.DataFrame]:
-    """The tables of all targets together, with each row's target in a column."""
+def _tables(setups: SetUps, findings: Mapping[str, Findings], designs: Findings) -> dict[str, pl.DataFrame]:
+    """The tables of all targets together, with each row's target in a column. Designs have none."""
     frames = defaultdict(list)
     for target, found in findings.items():
         for name, frame in found.tables.items():
@@ -148,7 +157,10 @@ def _tables(setups: SetUps, findings: Mapping[str, Findings]) -> dict[str, pl.Da
                 frames[name].append(frame.with_columns(target=pl.lit(target)))
     notes = {one.study.target: [*one.notes, *findings[one.study.target].notes] for one, _ in setups}
     tables = {name: pl.concat(parts, how="diagonal_relaxed") for name, parts in frames.items()}
-    return tables | {"notes": from_rows(note._asdict() | {"target": at} for at, note in by_scope(notes))}
+    scoped = [*by_scope(notes), *((None, note) for note in designs.notes)]
+    return (
+        tables | designs.tables | {"notes": from_rows(note._asdict() | {"target": at} for at, note in scoped)}
+    )
 
 
 def _findings(

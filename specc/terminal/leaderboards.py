@@ -9,7 +9,16 @@ import click
 
 from specc.catalogue.names import SELECTED
 from specc.prose import counted, listed, rounded
-from specc.terminal.tables import Columns, print_columns, print_heading, print_paragraph, table_lines, visible
+from specc.terminal.designs import design_boards
+from specc.terminal.tables import (
+    Board,
+    Columns,
+    print_columns,
+    print_heading,
+    print_paragraph,
+    table_lines,
+    visible,
+)
 from specc.warehouse.caveats import metric_called, reuse_of, ties_in_words
 from specc.warehouse.factors import factors_of, fixed_formulas, whose_factors
 from specc.warehouse.formats import PlainTable
@@ -45,16 +54,11 @@ class Score(NamedTuple):
     rank: int | None
 
 
-class Board(NamedTuple):
-    title: str | None
-    columns: Columns
-    keys: int
-    """How many of the first columns name the rows."""
-    remarks: Sequence[str] = ()
-
-
 def boards_of(run: StoredRun) -> list[Board]:
-    """With several targets a summary comes first. Each leaderboard is followed by its other tables."""
+    """With several targets a summary comes first. Each leaderboard is followed by its other tables.
+
+    The designs come last.
+    """
     targets = [(view, scores) for view in run.by_target() if (scores := _scores(view))]
     boards = [_summary(targets)] if len(targets) > 1 else []
     for view, scores in targets:
@@ -64,7 +68,7 @@ def boards_of(run: StoredRun) -> list[Board]:
         boards += [*_safety(view, ranked), *_external(view, ranked, thresholds)]
     if boards and (reuse := reuse_of(run).in_words()):
         boards[0] = boards[0]._replace(remarks=[*boards[0].remarks, reuse])
-    return boards
+    return [*boards, *design_boards(run)]
 
 
 def print_leaderboards(run: StoredRun) -> None:
@@ -73,7 +77,8 @@ def print_leaderboards(run: StoredRun) -> None:
             click.echo()
         if board.title:
             print_heading(board.title)
-        print_columns(board.columns, board.keys)
+        if board.columns:
+            print_columns(board.columns, board.keys)
         for remark in board.remarks:
             click.echo()
             print_paragraph(remark)
@@ -82,7 +87,11 @@ def print_leaderboards(run: StoredRun) -> None:
 def leaderboards_as_text(run: StoredRun) -> str:
     parts = [f"{run.study}: run {run.run_id}"]
     for title, columns, _, remarks in boards_of(run):
-        lines = table_lines(PlainTable(list(columns), list(zip(*columns.values(), strict=True))))
+        lines = (
+            table_lines(PlainTable(list(columns), list(zip(*columns.values(), strict=True))))
+            if columns
+            else []
+        )
         parts += ["\n".join([visible(title), *lines] if title else lines), *map(visible, remarks)]
     return "\n\n".join(parts)
 

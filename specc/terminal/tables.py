@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import click
 from rich.cells import cell_len
@@ -14,6 +15,14 @@ from specc.warehouse.formats import PlainTable, cell_text
 Columns = dict[str, Sequence[object]]
 GAP = "  "
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+class Board(NamedTuple):
+    title: str | None
+    columns: Columns
+    keys: int
+    """How many of the first columns name the rows."""
+    remarks: Sequence[str] = ()
 
 
 def visible(value: object) -> str:

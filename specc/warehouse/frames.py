@@ -7,6 +7,8 @@ import polars as pl
 
 from specc.errors import UserError, suggestion
 from specc.warehouse.damage import require_tables
+from specc.warehouse.design_macro import types_of
+from specc.warehouse.designs import designs_of
 from specc.warehouse.queries import query_run
 from specc.warehouse.runs import StoredRun
 from specc.warehouse.schema import ROW_ID, TABLES, TARGET, SqlType, Table
@@ -98,6 +100,12 @@ def table_of(run: StoredRun, name: str) -> pl.DataFrame:
         for column, dtype in types.items()
         if column not in frame.columns
     ).select(list(types))
+
+
+def design_frame(run: StoredRun, name: str) -> pl.DataFrame:
+    table, known = designs_of(run, name), {**POLARS_TYPES, "DATE": pl.Date()}
+    types = [known[kind] for kind in ("INTEGER", *types_of(run)[name].values())]
+    return pl.DataFrame(table.rows, dict(zip(table.columns, types, strict=True)), orient="row")
 
 
 def final_equations(run: StoredRun) -> dict[str, str]:
