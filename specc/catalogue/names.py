@@ -53,3 +53,9 @@ def untuned_parents(models: Iterable[str]) -> dict[str, str]:
     """For each of these models that is another one without its search, that other's name."""
     names = dict.fromkeys(models)
     return {untuned_name(name): name for name in names if untuned_name(name) in names}
+
+
+def prediction_names(target: str, classes: Iterable[str]) -> list[str]:
+    """What a design's conditions and goals call a target's prediction, and its scores or else its bounds."""
+    scores = [f"{target}_score_{label}" for label in classes]
+    return [target, *(scores or [f"{target}_lower", f"{target}_upper"])]

@@ -26,7 +26,7 @@ from specc.provenance.stale_code import renew
 from specc.spec.loader import LoadedSpec
 from specc.spec.problems import KeyPath, Problem
 
-_MODULES = {"samplers": "imblearn", "bayes": "optuna", "equations": "pyoperon"}
+_MODULES = {"samplers": "imblearn", "bayes": "optuna", "equations": "pyoperon", "designs": "pymoo"}
 """The module of each extra that is not named after it."""
 
 
@@ -124,7 +124,7 @@ def module_problems(modules: list[UserModule], generated: Collection[str] = ()) 
             yield Problem(path, f"Both {folders[name]} and {module.folder} have a module {name}. Rename one.")
 
 
-def _lacking(name: str, extra: str | None) -> str | None:
+def lacking_extra(name: str, extra: str | None) -> str | None:
     """What to say if the extra that something needs is not installed."""
     if extra is None or find_spec(module := _MODULES.get(extra, extra)):
         return None
@@ -134,7 +134,7 @@ def _lacking(name: str, extra: str | None) -> str | None:
 def _search_problems(target: ResolvedTarget) -> Iterator[Problem]:
     for model in target.models:
         for at, stage in enumerate(model.stages):
-            if stage.bayes and (message := _lacking("bayes", "bayes")):
+            if stage.bayes and (message := lacking_extra("bayes", "bayes")):
                 yield Problem(model.path("search", at, "bayes"), message)
 
 
@@ -142,7 +142,7 @@ def _equation_problems(
     model: ResolvedModel, assemblies: list[Assembly], target: ResolvedTarget
 ) -> list[Problem]:
     problems = list(equation_problems(model, assemblies, target))
-    if not problems and is_free(model) and (message := _lacking("form: free", "equations")):
+    if not problems and is_free(model) and (message := lacking_extra("form: free", "equations")):
         return [Problem(model.path("kind"), f"{message} `form: power_law` does without it.")]
     return problems
 
@@ -151,7 +151,7 @@ def _imported(part: Part, in_auto: bool) -> Any:
     """Raises ImportError, with the cause, if the part has no class or object that can be used."""
     if part.path is None:
         raise ImportError(f"`{part.name}` does not serve {part.task}.")
-    if message := _lacking(part.name, part.extra):
+    if message := lacking_extra(part.name, part.extra):
         raise ImportError(message + (" With `effort: fast`, `auto` does without it." if in_auto else ""))
     module_name, _, name = part.path.rpartition(".")
     try:

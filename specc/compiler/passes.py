@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from specc.compiler.checks.designs import design_problems
 from specc.compiler.checks.equations import date_problems
 from specc.compiler.checks.inputs import input_problems, leak_problems
 from specc.compiler.checks.limits import limit_problems
@@ -73,6 +74,7 @@ def compile_spec(loaded: LoadedSpec, project: Path, cascaded: Mapping[str, Compi
         for study, own in zip(studies, classes, strict=True)
     ]
     _refuse(loaded, [*leaks, *joint_problems(loaded, [one.target for one in studies]), *merged(spec, found)])
+    _refuse(loaded, list(design_problems(studies, uses, ingestion.table)))
 
     # 5. Emit.
     origin = path.relative_to(project).as_posix() if path.is_relative_to(project) else path.name

@@ -13,6 +13,7 @@ import polars as pl
 from specc.columns import values_of
 from specc.data.cells.spellings import commonest_spellings, missing_labels, spelling_note
 from specc.data.curves.target import Curves, traced
+from specc.data.expressions.conditions import require_verdicts
 from specc.data.expressions.engine import Result, Spellings, check_spellings, without_non_finite
 from specc.data.inputs import Contents, reading_once, unchanged
 from specc.data.joins import Files, files_of, joined
@@ -234,10 +235,7 @@ class _Ingestion:
         if self.audit:
             return kept(table, step, self.audit.verdicts(step.name, table.row_ids)), step
         result = step.computed(table.frame)
-        if result.values.dtype != pl.Boolean:
-            raise UserError(
-                f"`{step.shown}` must be true or false for each row. Compare it with something: `x > 0`."
-            )
+        require_verdicts(step.shown, result.values)
         if not self._reads_stand_ins(step):
             check_spellings(step.parsed, table.frame, table.spellings, result.sql)
             table = kept(table, step, result.values)
