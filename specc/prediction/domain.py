@@ -87,6 +87,19 @@ class Domain:
             related = quoted(names[at] for at in sorted(relation.columns))
             yield f"{related} break a relation that the training rows keep", broken
 
+    def excess(self, frame: pl.DataFrame) -> np.ndarray:
+        """About how many standard deviations each row lies outside, which shows a search the way in."""
+        values, codes = _values(frame, list(self.ranges)), _codes(frame, self.categories)
+        parts = [np.zeros(len(frame)), *(relation.excess(values) for relation in self.relations)]
+        for ends, column in zip(self.ranges.values(), values.T, strict=True):
+            if np.isfinite(ends.unit):
+                parts.append(np.maximum(ends.low - column, column - ends.high) / ends.unit)
+        if self.known.size:
+            points = _points(values, codes, self.ranges, self.imputer)
+            distances = _nearest(points, self.known[:_MOST_RELATED], len(self.ranges), 1)[1]
+            parts.append(distances[:, 0] - self.radius)
+        return np.fmax(parts, 0).sum(axis=0)
+
     @cached_property
     def _known_hashes(self) -> pl.Series:
         return _hashes(self.known)
@@ -128,6 +141,33 @@ def learn_domain(
     known = _points(values, codes, ranges, imputer)[drawn]
     radius = _radius(known[:_MOST_KNOWN], len(ranges), groups[drawn[:_MOST_KNOWN]])
     return Domain(ranges, categories, complete, closed, relations, known, radius, imputer)
+
+
+def nearest_rows(
+    frame: pl.DataFrame, known: pl.DataFrame, categorical: Sequence[str], count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the positions of the nearest of `known` and their distances, as a domain measures."""
+    labelled = [name for name, kind in known.schema.items() if name in categorical or kind == pl.String]
+    categories = {name: _categories(values_of(known, name)) for name in labelled}
+    columns = {name: values_of(known, name) for name in known.columns if name not in categories}
+    ranges = _ranges(columns, _values(known, list(columns)), np.arange(known.height))
+    ours, theirs = (
+        _points(_values(rows, list(columns)), _codes(rows, categories), ranges, None)
+        for rows in (frame, known)
+    )
+    return _nearest(ours, theirs, len(ranges), min(count, known.height))
+
+
+def _nearest(
+    points: np.ndarray, known: np.ndarray, numeric: int, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    positions, distances = [], []
+    for some in np.array_split(points, 1 + len(points) * len(known) // _MOST_PAIRS):
+        squares = _squared_distances(some, known, numeric)
+        order = squares.argmin(axis=1)[:, None] if count == 1 else np.argsort(squares, kind="stable")
+        positions.append(order[:, :count])
+        distances.append(np.sqrt(np.take_along_axis(squares, positions[-1], axis=1).clip(0)))
+    return np.vstack(positions), np.vstack(distances)
 
 
 def reasons(faults: Sequence[Fault], rows: int) -> pl.Series:

@@ -78,12 +78,8 @@ def cascade(study: StudyDefinition, step: Predicted, table: Table) -> Table:
     """The table with one more column, which a model of another study predicts."""
     with program_in(study.folder.parent / step.study) as program:
         model = train_final(program.study, program.models, step.model, step.target)
-        theirs, needed = model.loaded, model.columns
-        inputs = {name: values_of(table.frame, ours) for name, ours in step.inputs.items()}
-        given = pl.DataFrame(inputs) if inputs else table.row_ids.to_frame("(row)")
-        frame = with_columns(theirs, replace(table, frame=given), needed).frame
-        values = outputs_of(model.fitted, Rows(frame)).column()
-    notes = list(table.notes)
+        frame, values = _predicted_by(model, step, table)
+    theirs, needed, notes = model.loaded, model.columns, list(table.notes)
     if gaps := int(np.any([values_of(frame, name).is_null() for name in needed], axis=0).sum()):
         filled = set(imputing_of(model.estimator, needed)) - {"none"}
         message = (
@@ -101,6 +97,30 @@ def cascade(study: StudyDefinition, step: Predicted, table: Table) -> Table:
     }
     frame = table.frame.hstack([values.alias(step.name)])
     return replace(table, frame=frame, inputs=table.inputs | files, notes=tuple(notes))
+
+
+class KeptCascades:
+    """As `cascade`, for one batch of rows after another. It trains each model once, and makes no notes."""
+
+    def __init__(self) -> None:
+        self._models: dict[tuple[Path, str, str | None], FinalModel] = {}
+
+    def __call__(self, study: StudyDefinition, step: Predicted, table: Table) -> Table:
+        folder = study.folder.parent / step.study
+        if (key := (folder, step.model, step.target)) not in self._models:
+            with program_in(folder) as program:
+                model = train_final(program.study, program.models, step.model, step.target)
+            self._models[key] = replace(model, loaded=replace(model.loaded, cascade=self))
+        values = _predicted_by(self._models[key], step, table)[1]
+        return replace(table, frame=table.frame.hstack([values.alias(step.name)]))
+
+
+def _predicted_by(model: FinalModel, step: Predicted, table: Table) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows as the other study's model reads them, and what it predicts."""
+    inputs = {name: values_of(table.frame, ours) for name, ours in step.inputs.items()}
+    given = pl.DataFrame(inputs) if inputs else table.row_ids.to_frame("(row)")
+    frame = with_columns(model.loaded, replace(table, frame=given), model.columns).frame
+    return frame, outputs_of(model.fitted, Rows(frame)).column()
 
 
 def _seen_from(base: Path, their_base: Path, name: str) -> str:

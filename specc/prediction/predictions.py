@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from math import ceil
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ from specc.columns import values_of
 from specc.data.ingest import Table
 from specc.data.steps import Filter, read_sql
 from specc.errors import UnusableRows, UserError
-from specc.estimators.training import FitError, Unvalidated, fold_model, folds_of, outputs_of
+from specc.estimators.training import FitError, Fold, Unvalidated, fold_model, folds_of, outputs_of
 from specc.fitting.rows import Rows
 from specc.fitting.threads import side_by_side
 from specc.notes import Note
@@ -21,7 +21,7 @@ from specc.prediction.domain import Domain, Fault, reasons
 from specc.prediction.final_model import FinalModel
 from specc.prediction.gaps import clipped_in, clipped_note, equations_in, handling_of, normalizes_target
 from specc.program.rows import LoadedStudy, derivation, with_columns
-from specc.scoring.intervals import HeldFold, interval_of, reaches
+from specc.scoring.intervals import HeldFold, PredictionInterval, interval_of, reaches
 from specc.scoring.predictions import Predictions
 from specc.splits.folds import Validation
 
@@ -38,6 +38,10 @@ class PredictedTable(NamedTuple):
     predictions: Predictions
     usable: np.ndarray
     """Marks the rows that `predictions` are for."""
+
+
+class NoUsableRow(UserError):
+    """The model can predict none of the new rows."""
 
 
 def predict_rows(final: FinalModel, new: Table, level: float, threads: int) -> PredictedTable:
@@ -84,6 +88,50 @@ def predict_rows(final: FinalModel, new: Table, level: float, threads: int) -> P
         notes.append(Note("negative_prediction", study.target, message))
     columns = columns.with_columns(in_domain=reason.is_null(), reason=reason)
     return PredictedTable(columns, notes, predictions, usable)
+
+
+class Predictor:
+    """The numbers of `predict_rows` for one small batch after another. The fold models are loaded once."""
+
+    def __init__(self, final: FinalModel, threads: int) -> None:
+        self.final, self.threads, self.study = final, threads, final.loaded.study
+        self._trained_on = final.estimator, final.loaded.rows, self.study.validation
+
+    @cached_property
+    def no_interval(self) -> str | None:
+        return why_no_interval(*self._trained_on, self.study.level)
+
+    def columns(self, table: Table, bounds: bool) -> pl.DataFrame:
+        """For rows that have the model's columns. One that cannot be predicted gets NULLs."""
+
+        def predict(rows: pl.DataFrame) -> pl.DataFrame:
+            predictions = _predict_in_chunks(self.final.fitted, rows, self.threads)
+            if predictions.classes is not None:
+                return _class_columns(predictions, self.study.classes)
+            columns = {"predicted": predictions.predicted}
+            if bounds:
+                models, interval = self._folds
+                by_fold = side_by_side(
+                    lambda model: _predict_in_chunks(model, rows, 1).predicted, models, self.threads
+                )
+                columns["lower"], columns["upper"] = interval.bounds(predictions.predicted, by_fold)
+            return pl.DataFrame({name: values.ravel() for name, values in columns.items()})
+
+        underivable = list(_underivable(self.final.loaded, table, self.final.columns))
+        return _with_null_rows(*_predict_usable(predict, table.frame, underivable)[:2])
+
+    @cached_property
+    def _folds(self) -> tuple[list[Any], PredictionInterval]:
+        _, rows, validation = self._trained_on
+        folds = folds_of(rows, validation)
+        models = side_by_side(partial(fold_model, *self._trained_on), range(len(folds)), self.threads)
+        held = [_held_fold(model, fold, self.threads) for model, fold in zip(models, folds, strict=True)]
+        return models, interval_of(held, rows.y, self.study.level, forward=bool(validation.order))
+
+
+def _held_fold(model: Any, fold: Fold, threads: int) -> HeldFold:
+    groups = fold.held_positions if fold.held.groups is None else fold.held.groups
+    return HeldFold(fold.held.y, _predict_in_chunks(model, fold.held.X, threads).predicted, groups)
 
 
 def _gap_notes(final: FinalModel, frame: pl.DataFrame, usable: np.ndarray) -> Iterator[Note]:
@@ -148,10 +196,8 @@ def prediction_bounds(
 
     def predict_by_fold(k: int) -> tuple[HeldFold, np.ndarray]:
         # A forest can take a gigabyte, so each model is let go once it has predicted.
-        model, held = fold_model(estimator, rows, validation, k), folds[k].held
-        of_held, of_new = (_predict_in_chunks(model, one, ceil(threads / len(folds))) for one in (held.X, X))
-        groups = folds[k].held_positions if held.groups is None else held.groups
-        return HeldFold(held.y, of_held.predicted, groups), of_new.predicted
+        model, share = fold_model(estimator, rows, validation, k), ceil(threads / len(folds))
+        return _held_fold(model, folds[k], share), _predict_in_chunks(model, X, share).predicted
 
     held, by_fold = zip(*side_by_side(predict_by_fold, range(len(folds)), threads), strict=True)
     interval = interval_of(held, rows.y, level, forward=bool(validation.order))
@@ -190,7 +236,7 @@ def _predict_usable(
             refusals.append((f"no prediction: {reason}", np.isin(np.arange(frame.height), positions[at])))
             usable[positions[at]] = False
     first = next(reason for reason, refused in refusals if refused[0])
-    raise UserError(f"No row can be predicted. The first has {first}.")
+    raise NoUsableRow(f"No row can be predicted. The first has {first}.")
 
 
 def _with_null_rows(columns: pl.DataFrame, usable: np.ndarray) -> pl.DataFrame:

@@ -33,9 +33,13 @@ class Relation:
 
     def broken(self, values: np.ndarray) -> np.ndarray:
         """A row with a gap in these columns cannot be tested, and passes."""
+        return self.excess(values) > 0
+
+    def excess(self, values: np.ndarray) -> np.ndarray:
+        """How far beyond the tolerance each row is."""
         terms = values[:, self.columns]
         sums = (_logs(terms) if self.logarithmic else terms) @ self.weights
-        return np.abs(sums - self.total) > self.tolerance
+        return np.abs(sums - self.total) - self.tolerance
 
 
 @dataclass(frozen=True, eq=False)

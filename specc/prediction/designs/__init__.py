@@ -1,0 +1,1 @@
+"""From models to designs: the best ones, the trade-off between goals, and those to test next."""

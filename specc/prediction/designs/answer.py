@@ -1,0 +1,85 @@
+"""The answer to one question under `designs`."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from specc.notes import Note
+from specc.prediction.designs.appraisal import Appraiser
+from specc.prediction.designs.choice import chosen
+from specc.prediction.designs.conflicts import conflict_in, explained
+from specc.prediction.designs.search import search
+from specc.prediction.domain import nearest_rows
+from specc.prediction.final_model import FinalModel
+from specc.program.designs import Design
+from specc.prose import quoted
+
+_NEAREST = 3
+_NEAREST_SCHEMA = pl.Schema(
+    {"number": pl.Int64, "rank": pl.Int64, "row_id": pl.String, "distance": pl.Float64}
+)
+
+
+class Answer(NamedTuple):
+    frame: pl.DataFrame
+    """A row for each design, best first: inputs, derived columns, predictions and `in_domain`."""
+    nearest: pl.DataFrame
+    """For each design's `number`, from 1, the nearest tested rows: `rank`, `row_id` and `distance`."""
+    notes: list[Note]
+    """Their subjects are empty, since a question does not know its name."""
+
+
+def answer(design: Design, finals: Mapping[str, FinalModel], threads: int = 1) -> Answer:
+    appraiser, random = Appraiser(design, finals, threads), np.random.default_rng(design.seed)
+    notes = []
+    if names := appraiser.untested:
+        message = (
+            f"A design lacks a column that these filters read, so they are not applied: {quoted(names)}."
+        )
+        notes.append(Note("design_filter", "", message))
+    if names := [target for target in finals if target not in appraiser.finals]:
+        message = f"The designs have no prediction of {quoted(names)}: it is a curve, or needs other inputs."
+        notes.append(Note("design_target", "", message))
+    inputs, more = _best(appraiser, random)
+    notes += more
+    if inputs.is_empty():
+        return Answer(inputs, pl.DataFrame(schema=_NEAREST_SCHEMA), notes)
+    frame = _as_predicted(appraiser, inputs)
+    if outside := frame.height - frame["in_domain"].sum():
+        message = f"{outside} of {frame.height} designs are out of domain, where no interval can be trusted."
+        notes.append(Note("outside_domain", "", message))
+    return Answer(frame, _nearest(appraiser, frame), notes)
+
+
+def _best(appraiser: Appraiser, random: np.random.Generator) -> tuple[pl.DataFrame, list[Note]]:
+    tried = search(appraiser, random)
+    if not tried.feasible.any():
+        names, tried = conflict_in(appraiser, tried, random)
+        if names:
+            message = explained(appraiser, names, tried, random)
+            return appraiser.inputs_of(tried.frame).clear(), [Note("no_design", "", message)]
+        tried = search(appraiser, random, tried)
+    return chosen(appraiser, tried, random), []
+
+
+def _as_predicted(appraiser: Appraiser, inputs: pl.DataFrame) -> pl.DataFrame:
+    """The last bits of a prediction can follow the size of its batch, so the conditions are tested again."""
+    while True:
+        last = appraiser.appraise(inputs, complete=True)
+        if last.feasible.all() or not last.feasible.any():
+            return last.frame.filter(last.feasible) if appraiser.design.suggest is None else last.frame
+        inputs = inputs.filter(last.feasible)
+
+
+def _nearest(appraiser: Appraiser, frame: pl.DataFrame) -> pl.DataFrame:
+    tested = appraiser.tested
+    known = pl.DataFrame([column for column in tested.frame if column.name in appraiser.inputs])
+    if frame.is_empty() or known.is_empty():
+        return pl.DataFrame(schema=_NEAREST_SCHEMA)
+    positions, distances = nearest_rows(frame, known, appraiser.categorical, _NEAREST)
+    number, rank = np.indices(positions.shape).reshape(2, -1) + 1
+    # The squares of a distance lose their last digits, so that equal rows would not be at 0.
+    columns = [number, rank, tested.row_ids.gather(positions.ravel()), distances.ravel().round(4)]
+    return pl.DataFrame(dict(zip(_NEAREST_SCHEMA, columns, strict=True)), _NEAREST_SCHEMA)
