@@ -19,7 +19,7 @@ from specc.data.expressions.engine import without_non_finite
 from specc.data.formats.delimited import DelimitedText
 from specc.data.headers import header_of, nearest_headers
 from specc.data.ingest import Table, start
-from specc.data.inputs import locate
+from specc.data.inputs import File, fetch, locate
 from specc.data.reader import Cells, read
 from specc.data.source import Column, Source, UnknownColumns
 from specc.data.steps import Filter, read_sql
@@ -56,8 +56,11 @@ class LackingColumns(UserError):
     """The new rows lack a column that is needed, and those that it is derived from."""
 
 
-def new_rows(loaded: LoadedStudy, needed: Sequence[str], given: pl.DataFrame | Source) -> NewRows:
-    reader = _Reader(loaded, needed)
+def new_rows(
+    loaded: LoadedStudy, needed: Sequence[str], given: pl.DataFrame | Source, base: Path | None = None
+) -> NewRows:
+    """With `base`, the file is one of the study's inputs, and its path starts there."""
+    reader = _Reader(loaded, needed, base)
     if isinstance(given, pl.DataFrame):
         if given.is_empty():
             raise UserError("There are no rows to predict.")
@@ -82,7 +85,10 @@ def with_measured(loaded: LoadedStudy, table: Table) -> Table:
 class _Reader:
     """Reads new rows as the study read its own."""
 
-    def __init__(self, loaded: LoadedStudy, needed: Sequence[str]) -> None:
+    def __init__(self, loaded: LoadedStudy, needed: Sequence[str], base: Path | None = None) -> None:
+        self.file: Callable[[Source], File] = (
+            partial(fetch, base=base) if base else partial(locate, base=Path())
+        )
         self.study, self.known, self.needed = loaded.study, loaded.table.frame, needed
         # A file that holds no comma reads as one with a decimal point, and so has no say.
         formats = loaded.table.formats.items()
@@ -167,7 +173,7 @@ class _Reader:
     def _headers(self, source: Source) -> tuple[list[str], bool]:
         """The line that holds the most of the useful names, and whether commas part its cells."""
         texts = [text for name, column in self.useful.items() for text in (name, column.header or name)]
-        file = locate(source, Path())
+        file = self.file(source)
         try:
             header = header_of(replace(source, uses=texts), file)[0]
         except UnknownColumns as error:
@@ -189,7 +195,7 @@ class _Reader:
             )
         others = [header for header in headers if header and header not in columns]
         others = [header for header in others if len(matches(header, headers)) == 1]
-        file = locate(source, Path())
+        file = self.file(source)
         source = replace(source, columns=columns, missing=self.study.source.missing, totals="keep")
         # Other columns are passed on, so an id such as 007 must stay as it is.
         cells = read(replace(source, labels=others), file, passed=others)

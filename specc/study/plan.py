@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import astuple, dataclass, replace
 from time import perf_counter
 from typing import Any, Self
@@ -9,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from specc.estimators.fold_needs import fold_needs
 from specc.estimators.prepared import Prepared
 from specc.estimators.training import Need, Undecided, needs_of
 from specc.fitting.cache import ScratchCache
@@ -19,11 +21,13 @@ from specc.fitting.pool import Pool
 from specc.fitting.rows import Rows
 from specc.fitting.session import Session
 from specc.notes import Note
+from specc.prediction.predictions import why_no_interval
 from specc.program.definition import AnyDefinition
 from specc.program.shared_rows import by_scope
 from specc.provenance.environment import fits_folder
+from specc.study.design_setup import possible_models
 from specc.study.equations import Equations
-from specc.study.external import external_needs
+from specc.study.external import external_needs, final_needs
 from specc.study.intervals import interval_needs
 from specc.study.setup import Setup, roles_of, set_up_targets
 
@@ -114,7 +118,27 @@ def _counts_by_model(setup: Setup, models: Mapping[str, Any], counter: "_FitCoun
         (counts["(external)"],) = counter.count([on_all_rows])
     elif written := list(Equations().study_needs(setup, models)):
         (counts["(equations)"],) = counter.count([written])
+    if study.designs:
+        counts["(designs)"] = _design_count(setup, models, counter)
     return counts
+
+
+def _design_count(setup: Setup, models: Mapping[str, Any], counter: "_FitCounter") -> FitCount:
+    """Designs need each of their models on all rows and, for its intervals, on the folds of all rows."""
+    study, rows = setup.study, setup.rows
+
+    def needs(name: str) -> list[Need]:
+        own = [] if setup.external.tables else final_needs(setup, [models[name]])
+        if study.task.has_classes or why_no_interval(models[name], rows, study.validation, study.level):
+            return own
+        return own + fold_needs(models[name], rows, study.validation)
+
+    choices = [list(possible_models(design, study.target, models)) for design in study.designs.values()]
+    named = dict.fromkeys(names[0] for names in choices if len(names) == 1)
+    (count,) = counter.count([[need for name in named for need in needs(name)]])
+    # All questions that name no model get the same one, and the results decide which.
+    others = [name for name in max(choices, key=len) if name not in named]
+    return count + counter.most_of_any([needs(name) for name in others])
 
 
 class _FitCounter:
@@ -149,6 +173,19 @@ class _FitCounter:
             seen.update(new)
             counts.append(sum(map(self._count_need, new), FitCount()))
         return counts
+
+    def most_of_any(self, lists: Sequence[Sequence[Need]]) -> FitCount:
+        """For lists of which at most one will be asked for. Later calls know of none of them."""
+        counts = []
+        for needs in lists:
+            trial = copy(self)
+            vars(trial).update(
+                {key: copy(one) for key, one in vars(self).items() if isinstance(one, set | dict)}
+            )
+            counts += trial.count([needs])
+            self.targets |= trial.targets
+        most, seconds = (max((getattr(one, key) for one in counts), default=0) for key in ("most", "seconds"))
+        return FitCount(most=most, seconds=seconds)
 
     def _count_need(self, need: Need) -> FitCount:
         undecided = [replace(fit, estimator=fit.estimator.estimator) for fit in _undecided(need)]

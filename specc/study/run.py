@@ -50,7 +50,7 @@ def run_study(
     manifest, code = Manifest.read(study.folder), STUDY_CODE.get()
     assert code, "A study runs within `study_code`."
     with fit_progress(study.name) as on_progress, open_session(pool, fresh, on_progress) as session:
-        setups = [(with_equations(setup), own) for setup, own in set_up_targets(study, models)]
+        setups = [(with_equations(setup), own) for setup, own in set_up_targets(study, models, whole)]
         first = setups[0][0]
         assert first.shared
         table = first.shared.table

@@ -16,6 +16,7 @@ from specc.program.rows import LoadedStudy, load, splits_of
 from specc.program.shared_rows import SharedRows, blaming_target, said_once
 from specc.splits.holdouts import SplitRows, left_out_notes, pooled_notes
 from specc.study.cautions import cautions, refuse_unfilled
+from specc.study.design_setup import refuse_unanswerable
 from specc.study.external_tables import ExternalTables, read_external
 from specc.study.joint_notes import joined_notes
 from specc.study.split_notes import coverage_notes
@@ -32,13 +33,15 @@ SetUps = Sequence[tuple[Setup, Mapping[str, Any]]]
 """Each target's rows and splits, with its models."""
 
 
-def set_up_targets(study: AnyDefinition, models: Mapping[str, Any]) -> SetUps:
-    """Sets up each target that has models, from one reading of the table."""
+def set_up_targets(study: AnyDefinition, models: Mapping[str, Any], whole: bool = True) -> SetUps:
+    """Sets up each target that has models, from one reading of the table. A partial run has no designs."""
     setups: list[tuple[Setup, Mapping[str, Any]]] = []
     for one, its_models in each_target(study, models):
         setups.append((set_up(one, its_models, setups[0][0].shared if setups else None), its_models))
     if not setups:
         raise UserError(f"`{study.name}` was given no models to run.")
+    if whole:
+        refuse_unanswerable(setups)
     notes = joined_notes([setup for setup, _ in setups], [setup.notes for setup, _ in setups])
     return [(replace(setup, notes=own), its) for (setup, its), own in zip(setups, notes, strict=True)]
 
