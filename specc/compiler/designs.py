@@ -41,6 +41,8 @@ def _resolved(loaded: LoadedSpec, name: str, targets: Sequence[ResolvedTarget], 
             values = [
                 spelled(column, one, "vary", column, "values", at) for at, one in enumerate(extent.values)
             ]
+            if {*map(type, values)} == {int, float}:
+                values = list(map(float, values))
             changes["vary"] = changes.get("vary", design.vary) | {column: Choices(values=values)}
     if isinstance(design.model, str):
         having = [target.column for target in targets if design.model in model_names(target)]

@@ -128,7 +128,7 @@ def test_a_file_of_candidates_is_read_before_any_fit(project, key, content, keys
 
 
 def test_candidates_may_bring_columns_of_their_own_or_be_a_frame(project):
-    offers = pl.DataFrame({"a": [1.5, 2], "b": [2, 2.5], "price": [3, 4]})
+    offers = pl.DataFrame({"a": [1.5, 2], "b": [2.0, 2.5], "price": [3, 4]})
     project.write("offers.csv", offers)
     spec = project.spec(asking(**OF_FILE, where="{cheap: price < y}", goals="{price: minimize}"))
     assert specc.check(spec) == []
@@ -211,7 +211,6 @@ def test_designs_change_nothing_else_in_the_generated_code(project):
     assert not (project.folder / "generated/study/designs.py").exists()
 
 
-def test_only_a_search_needs_the_optimiser(project, monkeypatch):
+def test_the_missing_extra_is_named(project, monkeypatch):
     monkeypatch.setattr(classes, "find_spec", lambda name: name != "pymoo")
-    assert 'pip install "specc[designs]"' in refusal(project, "vary", asking())
-    assert stated(project, project.spec(asking(vary="{a: {range: [1, 3]}, b: {values: [1, 2]}}")))
+    assert 'pip install "specc[designs]"' in refusal(project, "designs", asking())

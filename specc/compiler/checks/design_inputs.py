@@ -121,17 +121,3 @@ def _out_of_reach(total: Total, design: Design, frame: pl.DataFrame) -> str | No
     if any(not (whole and spans) or abs(rest - round(rest)) <= slack for rest in fitting):
         return None
     return f"No choice among the whole numbers and listed values of these inputs adds up to {amount:g}."
-
-
-def size_of(design: Design, frame: pl.DataFrame, categorical: Collection[str]) -> float:
-    """How many designs a sound `vary` allows. It is infinite if any input is continuous."""
-    size = 1.0
-    for name, extent in design.extents.items():
-        if isinstance(extent, Choices):
-            size *= len(extent.values)
-        elif not frame.schema[name].is_numeric() or name in categorical:
-            size *= values_of(frame, name).drop_nulls().n_unique()
-        else:
-            levels = _levels(design, name, frame)
-            size *= math.inf if isinstance(levels, tuple) else levels[-1] - levels[0] + 1
-    return size

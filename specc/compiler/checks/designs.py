@@ -11,7 +11,7 @@ import polars as pl
 
 from specc.catalogue.names import prediction_names
 from specc.columns import values_of
-from specc.compiler.checks.design_inputs import size_of, value_problems
+from specc.compiler.checks.design_inputs import value_problems
 from specc.compiler.classes import lacking_extra
 from specc.compiler.column_uses import ColumnUses
 from specc.compiler.designs import model_names
@@ -26,13 +26,13 @@ from specc.prose import quoted
 from specc.spec.designs import Design
 from specc.spec.problems import KeyPath, Problem
 
-MOST_ENUMERATED = 20_000
-
 
 def design_problems(studies: Sequence[ResolvedStudy], uses: ColumnUses, table: Table) -> Iterator[Problem]:
     """For a study that is otherwise sound."""
     if not (designs := studies[0].designs):
         return
+    if message := lacking_extra("designs", "designs"):
+        yield Problem(("designs",), message)
     columns = _Columns({study.target.column: study.target for study in studies}, uses, table)
     if clashes := list(columns.clashes()):
         yield from clashes
@@ -150,7 +150,6 @@ class _Question:
             found
             or [*self._lacking_inputs(), *self._idle_inputs()]
             or list(value_problems(design, columns.table.frame, columns.categorical))
-            or list(self._optimiser_problems())
         )
 
     def _model_problems(self) -> Iterator[Problem]:
@@ -284,8 +283,3 @@ class _Question:
                 yield Problem(path, f"{message}, so varying it has no effect.")
             elif name not in self.columns.in_use:
                 yield Problem(path, f"Nothing in the study reads `{name}`, so fixing it has no effect.")
-
-    def _optimiser_problems(self) -> Iterator[Problem]:
-        size = size_of(self.design, self.columns.table.frame, self.columns.categorical)
-        if size > MOST_ENUMERATED and (message := lacking_extra("vary", "designs")):
-            yield Problem(("vary",), message)
