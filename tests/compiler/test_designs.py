@@ -214,3 +214,24 @@ def test_designs_change_nothing_else_in_the_generated_code(project):
 def test_the_missing_extra_is_named(project, monkeypatch):
     monkeypatch.setattr(classes, "find_spec", lambda name: name != "pymoo")
     assert 'pip install "specc[designs]"' in refusal(project, "designs", asking())
+
+
+def test_the_plan_counts_the_fits_of_designs_and_no_other_question_adds_one(project):
+    study = STUDY.replace("{linear: {}}", "{ridge: {}, knn: {}}")
+    few = "{a: {values: [1.5, 2]}, b: {values: [1.5, 2]}}"
+
+    def planned(text):
+        return specc.plan(project.spec(text), project=project.folder).studies[0].models["(designs)"]
+
+    plain = project.run(study)
+    named, best = asking(study, vary=few, model="knn"), asking(study, vary=few)
+    # A model is fitted on all rows, and on each of their two folds.
+    assert (planned(named).least, planned(named).most) == (3, 3)
+    assert (planned(best).least, planned(best).most) == (0, 3)
+    run = project.run(named)
+    assert run.fits - run.fits_cached == 3
+    assert "pymoo" in run.environment and "pymoo" not in plain.environment
+    other = asking(study, vary=few, model="knn", goals="{y_lower: minimize}")
+    assert planned(other).most == 0
+    again = project.run(other)
+    assert again.trained and again.fits == again.fits_cached

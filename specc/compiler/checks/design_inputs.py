@@ -19,7 +19,7 @@ _MOST_SUMS = 100_000
 
 def value_problems(design: Design, frame: pl.DataFrame, categorical: Collection[str]) -> Iterator[Problem]:
     """For a design whose inputs are all columns of `frame`. Paths start at the design."""
-    found = []
+    found: list[Problem] = []
     for name, path in design.inputs.items():
         known = values_of(frame, name).drop_nulls()
         is_category = known.dtype in (pl.String, pl.Boolean) or name in categorical

@@ -265,9 +265,9 @@ class _Question:
 
     def _lacking_inputs(self) -> Iterator[Problem]:
         lacking: dict[tuple[KeyPath, str], list[str]] = {}
-        for name, reader in self._readers.items():
+        for name, first in self._readers.items():
             if name not in self.design.inputs and not self.design.candidates:
-                lacking.setdefault(reader, []).append(name)
+                lacking.setdefault(first, []).append(name)
         for (path, reader), names in lacking.items():
             verb, pronoun = ("are", "them") if names[1:] else ("is", "it")
             yield Problem(
