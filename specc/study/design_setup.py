@@ -30,7 +30,9 @@ def possible_models(design: Design, target: str, models: Mapping[str, Any]) -> d
 
 def refuse_unanswerable(targets: _Targets) -> None:
     """The compiler has checked all that needs neither folds nor another file."""
-    for name, design in targets[0][0].study.designs.items():
+    designs = targets[0][0].study.designs
+    targets = [(loaded, models) for loaded, models in targets if not loaded.study.task.has_curves]
+    for name, design in designs.items() if targets else ():
         _require_intervals(name, design, targets)
         if design.candidates:
             with blaming_setting("designs", name, "candidates"):

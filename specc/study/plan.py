@@ -129,7 +129,8 @@ def _design_count(setup: Setup, models: Mapping[str, Any], counter: "_FitCounter
 
     def needs(name: str) -> list[Need]:
         own = [] if setup.external.tables else final_needs(setup, [models[name]])
-        if study.task.has_classes or why_no_interval(models[name], rows, study.validation, study.level):
+        is_number = not (study.task.has_classes or study.task.has_curves)
+        if not is_number or why_no_interval(models[name], rows, study.validation, study.level):
             return own
         return own + fold_needs(models[name], rows, study.validation)
 

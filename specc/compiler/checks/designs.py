@@ -109,6 +109,8 @@ class _Columns:
 
     def never_predicted(self, name: str) -> str | None:
         """Why a name that looks like a prediction's is none."""
+        if name == "in_domain":
+            return "No condition is needed: every design is `in_domain`, unless `extrapolate` is true."
         for column, target in self.targets.items():
             of_interval = name in (f"{column}_lower", f"{column}_upper")
             if target.task.has_curves and (of_interval or name == column):
@@ -256,7 +258,9 @@ class _Question:
         return found
 
     def _possible_models(self, target: ResolvedTarget) -> list[str]:
-        """The one that is named, or all that validation may find best."""
+        """The one that is named, or all that validation may find best. A design predicts no curve."""
+        if target.task.has_curves:
+            return []
         if isinstance(self.design.model, dict) and (name := self.design.model.get(target.column)):
             return [model_names(target)[name]]
         variants = target.variants.values()
