@@ -186,7 +186,7 @@ class _Reader:
     def _read(self, headers: Sequence[str], found: Mapping[str, str], source: Source) -> Cells:
         columns = {}
         for name, header in found.items():
-            kind = self.known.schema.get(name, pl.Float64)
+            kind = self.known.schema.get(name, pl.Null())
             columns[header] = Column(
                 type="text" if kind == pl.String else "number" if kind.is_numeric() else None,
                 nth=self.useful[name].nth if header != name else None,

@@ -69,6 +69,7 @@ _EXAMPLES = {
     "slices": "slices: {age: [0, 7, 28], plant: each}",
     "analyses": "analyses: {correlation: {}, importance: {}}",
     "designs": "designs: {strongest: {vary: [cement, water], goals: {strength: maximize}}}",
+    "designs.where": "where: {workable: slump >= 15}",
 }
 
 
@@ -108,7 +109,12 @@ def _message(details: ErrorDetails) -> str:
 def _example(details: ErrorDetails) -> str:
     if details["input"] is False and len(details["loc"]) == 2 and details["loc"][0] in _EXAMPLES:
         return " `false` removes an inherited entry, and there is none of this name."
-    example = _EXAMPLES.get(".".join(map(str, details["loc"])))
+    keys = (
+        details["loc"][::2] if details["loc"][:1] == ("designs",) and details["loc"][2:] else details["loc"]
+    )
+    if keys == ("designs", "goals"):
+        return " Say what is wanted of each, as in `goals: {strength: maximize}`."
+    example = _EXAMPLES.get(".".join(map(str, keys)))
     return f" Give each a name, as in `{example}`." if example else ""
 
 

@@ -84,6 +84,10 @@ def _require_candidates(name: str, design: Design, targets: _Targets) -> None:
         for one, kind in (kinds | predicted).items()
     }
     sample = pl.DataFrame(columns | {one: values_of(frame, one) for one in frame.columns})
+    for goal in design.goals:
+        if not sample.schema[goal].is_numeric():
+            message = f"A goal needs a quantity, and `{goal}` is none. Use it under `where`."
+            raise SettingError(("designs", name, "goals", goal), message)
     for condition, text in design.where.items():
         with blaming_setting("designs", name, "where", condition):
             require_verdicts(text.strip(), evaluate(text, sample))

@@ -90,6 +90,8 @@ def refusal(project, key, text, table=None):
         ("where", {"where": "{own: kind <> 'sqare'}"}, "Did you mean `square`"),
         ("model", {"model": "linaer"}, "Did you mean `linear`"),
         ("model", {"model": "{z: linear}"}, "no target"),
+        ("goals", {"study": STUDY.replace("cost: 2 * a + c", "z: ln(y)") + "target: z\n"}, "only `z`"),
+        ("where", {"where": "y > 9"}, "Give each a name"),
         ("suggest", {"suggest": "0"}, "1"),
         ("goals", {"study": CLASSES, "fixed": None, "goals": "{kind: maximize}"}, "`kind_score_round`"),
         ("where", {"study": CLASSES, **OF_CLASSES, "where": "{safe: kind_lower > 1}"}, "no interval"),
@@ -118,6 +120,7 @@ def test_a_mistake_has_its_line_and_its_cause(project, key, keys, said):
         ("candidates", "a,bb\n1,2\n", {}, "offers.csv has no column `b`"),
         ("candidates", "a,b\n1,2\n2,oops\n3,1\n", {}, "oops"),
         ("goals", "a,b,price\n1,2,3\n", {"goals": "{prize: minimize}"}, "`price`"),
+        ("goals", "a,b,plant\n1,2,north\n", {"goals": "{plant: minimize}"}, "needs a quantity"),
         ("where", "a,b,price\n1,2,3\n", {"where": "{cheap: price + y}"}, "true or false"),
     ],
 )
@@ -128,9 +131,11 @@ def test_a_file_of_candidates_is_read_before_any_fit(project, key, content, keys
 
 
 def test_candidates_may_bring_columns_of_their_own_or_be_a_frame(project):
-    offers = pl.DataFrame({"a": [1.5, 2], "b": [2.0, 2.5], "price": [3, 4]})
+    offers = pl.DataFrame({"a": [1.5, 2], "b": [2.0, 2.5], "price": [3, 4], "plant": ["n", "s"]})
     project.write("offers.csv", offers)
-    spec = project.spec(asking(**OF_FILE, where="{cheap: price < y}", goals="{price: minimize}"))
+    spec = project.spec(
+        asking(**OF_FILE, where="{cheap: price < y AND plant = 'n'}", goals="{price: minimize}")
+    )
     assert specc.check(spec) == []
     assert stated(project, spec)["best"].candidates == Source(path="offers.csv")
     design = {"candidates": offers, "goals": {"price": "minimize"}}

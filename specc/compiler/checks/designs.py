@@ -82,6 +82,28 @@ class _Columns:
         features = (name for target in self.targets.values() for name in target.inputs.features)
         return {*self.uses.places, *self.uses.made_of, *features}
 
+    @cached_property
+    def measured(self) -> dict[str, str]:
+        """Each target that is derived from a measurement, under its one ingredient that no model reads."""
+        targets = self.targets.values()
+        read = self.raw(name for one in targets for model in one.variants for name in one.columns_read(model))
+        found = {}
+        for column in self.targets:
+            unread = [name for name in self.raw(self.uses.made_of.get(column, ())) if name not in read]
+            if len(unread) == 1 and self.uses.ingredients_of(column).isdisjoint(
+                self.targets.keys() - {column}
+            ):
+                found[unread[0]] = column
+        return found
+
+    def why_unusable(self, name: str) -> str | None:
+        """Why a design has no value for a column that is neither predicted nor derived."""
+        if self.of_curve(name):
+            return _NO_CURVES.format(name)
+        if target := self.measured.get(name):
+            return f"`{name}` is measured, and only `{target}`, which is derived from it, is predicted."
+        return None
+
     def clashes(self) -> Iterator[Problem]:
         """An unused column may have such a name, since designs that were cast are pasted into the table."""
         taken = {name: target for name, target in self.predicted.items() if name != target}
@@ -178,8 +200,8 @@ class _Question:
         for path, name in named:
             if name in columns.predicted or name in columns.targets:
                 message = f"`{name}` is predicted, so it is no input. Put it under `goals` or `where`."
-            elif columns.of_curve(name):
-                message = _NO_CURVES.format(name)
+            elif cause := columns.why_unusable(name):
+                message = cause
             elif name in columns.uses.made_of:
                 parts = f" from {quoted(raw)}" if (raw := columns.raw([name])) else ""
                 message = (
@@ -195,8 +217,8 @@ class _Question:
         columns = self.columns
         for name in names:
             if name in columns.sample.columns:
-                for part in filter(columns.of_curve, columns.raw([name])):
-                    yield Problem(path, _NO_CURVES.format(part))
+                causes = map(columns.why_unusable, columns.raw([name]))
+                yield from (Problem(path, cause) for cause in causes if cause)
             elif cause := columns.never_predicted(name):
                 yield Problem(path, cause)
             elif not self.design.candidates:  # These may have columns of their own, such as a price.
