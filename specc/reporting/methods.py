@@ -28,6 +28,7 @@ LIBRARIES = (
     "torch",
     "shap",
     "pyoperon",
+    "pymoo",
 )
 
 

@@ -16,6 +16,10 @@ from specc.manifest import Manifest
 from specc.prose import rounded
 from specc.reporting.answer import Answer, answer, warnings
 from specc.reporting.checklist import checklist
+from specc.reporting.designs.figures import design_figures
+from specc.reporting.designs.phrases import asked, cautions, design_methods, summary
+from specc.reporting.designs.question import Answered
+from specc.reporting.designs.tables import design_tables
 from specc.reporting.equations import PrintedEquation, final_equations
 from specc.reporting.facts import Facts
 from specc.reporting.figures import data, decisions, equations, explanations, predictions, scores, tuning
@@ -24,6 +28,7 @@ from specc.reporting.methods import methods
 from specc.reporting.safety import safety_figure
 from specc.reporting.shared import labelled
 from specc.reporting.tables import Table, data_tables, tables
+from specc.warehouse.designs import questions_of
 from specc.warehouse.formats import as_csv, as_markdown, cell_text, save
 from specc.warehouse.queries import query_run
 from specc.warehouse.runs import StoredRun
@@ -64,7 +69,7 @@ FIGURES: tuple[Callable[[FigureSource], Iterator[Exhibit]], ...] = (
 
 @dataclass(frozen=True)
 class Part:
-    """The tables and figures of one of a run's targets, or those that its targets share."""
+    """The tables and figures of one of a run's targets or questions, or those that its targets share."""
 
     anchor: str
     """Starts the names of its files. It is empty for the shared part, and for a run's only target."""
@@ -104,7 +109,9 @@ def write_report(run: StoredRun, output: Path, folder: Path | None) -> None:
         TargetPart(facts, answer(facts), final_equations(facts), part)
         for facts, part in zip(sources, own, strict=True)
     ]
-    write(output, _page(run, shared, targets).encode())
+    questions = _questions(run, sources)
+    parts += [part for _, part in questions]
+    write(output, _page(run, shared, targets, questions).encode())
     if folder is None:
         return
     for part in parts:
@@ -125,8 +132,15 @@ def write_report(run: StoredRun, output: Path, folder: Path | None) -> None:
 
 
 def exhibits(run: StoredRun) -> list[Exhibit]:
-    parts = _parts([FigureSource(view) for view in run.by_target()])
+    sources = [FigureSource(view) for view in run.by_target()]
+    parts = [*_parts(sources), *(part for _, part in _questions(run, sources))]
     return [exhibit for part in parts for exhibit in part.exhibits]
+
+
+def _questions(run: StoredRun, sources: Sequence[FigureSource]) -> list[tuple[Answered, Part]]:
+    targets = {source.target_name: source for source in sources}
+    every = [Answered(question, at, targets) for at, question in enumerate(questions_of(run))]
+    return [(one, Part(one.stem, design_tables(one), design_figures(one))) for one in every]
 
 
 def _parts(sources: Sequence[FigureSource]) -> list[Part]:
@@ -148,7 +162,9 @@ def _parts(sources: Sequence[FigureSource]) -> list[Part]:
     return parts
 
 
-def _page(run: StoredRun, shared: Part, targets: Sequence[TargetPart]) -> str:
+def _page(
+    run: StoredRun, shared: Part, targets: Sequence[TargetPart], questions: Sequence[tuple[Answered, Part]]
+) -> str:
     environment = Environment(
         loader=PackageLoader("specc.reporting"),
         autoescape=True,
@@ -157,13 +173,16 @@ def _page(run: StoredRun, shared: Part, targets: Sequence[TargetPart]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"rounded": rounded, "cell": cell_text, "prose": _prose, "address": _address}
+    environment.filters |= {"asked": asked, "summary": summary, "cautions": cautions}
     facts = [target.facts for target in targets]
     return environment.get_template("report.html.jinja").render(
         run=run,
         shared=shared,
         targets=targets,
         warnings=labelled({one.target_name: warnings(one) for one in facts}),
+        questions=questions,
         methods=methods(*facts),
+        design_methods=design_methods([one for one, _ in questions]),
         checklist=checklist(*facts),
         spec_files=Manifest.read(run.folder / "code").spec_files(),
     )

@@ -20,6 +20,8 @@ ALL_PAIRS_UP_TO = 20
 """With more models, each is shown against the best alone."""
 PAGE_WIDTH = 345
 """The text of LaTeX's `article`, in points."""
+PRINT_WIDTH = 480
+"""What a browser leaves of an A4 page."""
 
 Rows = list[dict[str, Any]]
 
@@ -31,32 +33,47 @@ class Table:
     remarks: Sequence[str] = ()
     is_turned: bool = False
     """Whether each row is shown as a column, as there are too many columns for a page."""
+    for_reading: PlainTable | None = None
+    """What is shown, if that is more than the result rounded."""
+    repeated: int = 0
+    """If it may be too wide for a page, the number of first columns that each of its blocks repeats."""
 
     @property
     def shown(self) -> PlainTable:
         """With its numbers rounded for reading."""
+        if self.for_reading:
+            return self.for_reading
         lines = [self.result.columns, *(list(map(rounded, row)) for row in self.result.rows)]
         heading, *rows = zip(*lines, strict=True) if self.is_turned else lines
         return PlainTable(heading, rows)
 
     @property
     def latex(self) -> str:
-        """A turned table that is wider than a page goes on in a further `tabular`."""
-        if not self.is_turned:
+        """A table that is wider than a page goes on in a further `tabular`."""
+        if not (self.is_turned or self.repeated):
             return as_latex(self.shown)
-        names, *columns = zip(self.shown.columns, *self.shown.rows, strict=True)
-        blocks = [[names]]
-        for column in columns:
-            if len(blocks[-1]) > 1 and sum(map(_points, [*blocks[-1], column])) > PAGE_WIDTH:
-                blocks.append([names])
+        return "\\par\\medskip\n".join(
+            rf"\noindent{as_latex(one)}" for one in self._blocks(PAGE_WIDTH, _points)
+        )
+
+    @property
+    def printed(self) -> list[PlainTable]:
+        """The blocks that a browser prints. It wraps a heading between its words."""
+        return self._blocks(PRINT_WIDTH, lambda column: _points([*column[0].split(), *column[1:]]))
+
+    def _blocks(self, width: int, points: Callable[[Sequence[Any]], int]) -> list[PlainTable]:
+        shown, count = self.shown, max(self.repeated, 1)
+        columns = list(zip(shown.columns, *shown.rows, strict=True))
+        blocks = [columns[:count]]
+        for column in columns[count:]:
+            if len(blocks[-1]) > count and sum(map(points, [*blocks[-1], column])) > width:
+                blocks.append(columns[:count])
             blocks[-1].append(column)
-        turned = (zip(*block, strict=True) for block in blocks)
-        parts = (as_latex(PlainTable(heading, rows)) for heading, *rows in turned)
-        return "\\par\\medskip\n".join(rf"\noindent{part}" for part in parts)
+        return [PlainTable(heading, rows) for heading, *rows in (zip(*one, strict=True) for one in blocks)]
 
 
 def _points(column: Sequence[Any]) -> int:
-    """About how wide LaTeX sets it, with the space on both sides."""
+    """About how wide it is set, with the space on both sides."""
     return 12 + 5 * max(len(cell_text(value)) for value in column)
 
 

@@ -1,0 +1,157 @@
+"""A question in words: what was asked, how far to trust the answer, and sentences for a paper."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from specc.prose import counted, listed, quoted
+from specc.reporting.designs.question import Answered
+
+MOST_VALUES = 12
+
+
+def asked(one: Answered) -> dict[str, list[str]]:
+    """Under each heading, its items. Backticks mark names."""
+    settings = one.question.settings
+    conditions = [f"{name}: `{_line(text)}`" for name, text in settings["where"].items()]
+    items = {
+        "Goals" if len(one.goals) > 1 else "Goal": _goals(one),
+        "Conditions": [*conditions, *_totals(one)],
+        "Varied": _varied(one),
+        "Chosen among": [f"the rows of `{settings['candidates']}`"] if settings["candidates"] else [],
+        "Fixed": _fixed(one),
+        "Models": _models(one),
+    }
+    return {heading: own for heading, own in items.items() if own}
+
+
+def summary(one: Answered) -> str:
+    question = one.question
+    if not question.found:
+        return "No design was found."
+    designs = counted(question.found, "design")
+    if question.kind == "suggest":
+        return f"{designs} to test next, chosen to be promising, uncertain and unlike each other."
+    if question.kind == "front":
+        return f"{designs} on the Pareto front, where no goal can be bettered without giving way on another."
+    return f"The best {designs} found, the best first." if question.found > 1 else "The best design found."
+
+
+def cautions(one: Answered) -> Iterator[str]:
+    question = one.question
+    if question.kind == "suggest":
+        yield (
+            "These are experiments, not recommendations: they were chosen partly because the models know "
+            "little of them. Test them, add their rows to the data, and run the study again."
+        )
+    else:
+        best = "The best design's prediction is" if question.kind == "best" else "These predictions are"
+        yield (
+            f"{best} hopeful. An optimiser finds the places where a model errs in its favour, so expect "
+            "a worse result than predicted, and test a design before you use it."
+        )
+    if any(map(one.has_interval, question.models)):
+        yield (
+            f"The {one.level} intervals are made for rows like the tested ones. "
+            "For designs that a search picked, they may hold less often."
+        )
+    if outside := sum(design.get("in_domain") is False for design in one.designs):
+        yield f"Outside the models' domain, where no row supports a prediction: {outside} of {question.found}."
+
+
+def design_methods(questions: Sequence[Answered]) -> list[str]:
+    """A paragraph for each question."""
+    return [" ".join(_methods(one)).replace("`", "") for one in questions]
+
+
+def _methods(one: Answered) -> Iterator[str]:
+    question, settings = one.question, one.question.settings
+    yield f"In the design problem {question.name}, we sought to {listed(_goals(one))}."
+    if settings["candidates"]:
+        yield f"We chose among the candidates in {settings['candidates']}."
+    if varied := _varied(one):
+        yield f"We varied {'; '.join(varied)}."
+    if fixed := _fixed(one):
+        yield f"We held {listed(fixed)}."
+    if conditions := [*map(_line, settings["where"].values()), *_totals(one)]:
+        yield f"The conditions were: {'; '.join(conditions)}."
+    yield f"Predictions came from {listed(_models(one))}, trained on all rows."
+    yield (
+        "Designs were allowed outside the domain of the training rows."
+        if settings["extrapolate"]
+        else "Designs had to pass the study's filters and lie in the domain of the training rows."
+    )
+    if not question.found:
+        yield "We found no design that met these requirements."
+        return
+    designs = counted(question.found, "design")
+    yield {
+        "best": f"We report the best {designs} found.",
+        "front": f"We report {designs} from the Pareto front found.",
+        "suggest": f"We selected {designs} for testing, by predicted merit, uncertainty and diversity.",
+    }[question.kind]
+    if any(map(one.has_interval, question.models)):
+        yield f"Their {one.level} prediction intervals (CV+) do not allow for this selection."
+    yield "The designs' properties are predictions, which selection tends to make optimistic."
+
+
+def _goals(one: Answered) -> list[str]:
+    return [
+        f"{aim} {_subject(one, name)}"
+        if isinstance(aim, str)
+        else f"bring {_subject(one, name)} near {_amount(one, name, aim)}"
+        for name, aim in one.goals.items()
+    ]
+
+
+def _subject(one: Answered, name: str) -> str:
+    if not (output := one.output(name)):
+        return f"`{name}`"
+    if output.part == "score":
+        return f"the score of the class `{output.label}` of `{output.target}`"
+    if output.part == "predicted":
+        return f"the predicted `{output.target}`"
+    return f"the {output.part} end of the {one.level} prediction interval of `{output.target}`"
+
+
+def _varied(one: Answered) -> list[str]:
+    return [f"`{name}` {_range(one, name, own)}" for name, own in one.question.settings["vary"].items()]
+
+
+def _range(one: Answered, name: str, limits: Mapping[str, Any] | None) -> str:
+    if not limits:
+        return "over its values in the data"
+    unit = f" {one.unit(name)}" if one.unit(name) else ""
+    if "values" in limits:
+        return f"among {listed(map(exactly, limits['values']), MOST_VALUES)}{unit}"
+    whole = " in whole numbers" if limits.get("whole") else ""
+    return f"from {exactly(limits['low'])} to {exactly(limits['high'])}{unit}{whole}"
+
+
+def _fixed(one: Answered) -> list[str]:
+    return [f"`{name}` at {_amount(one, name, own)}" for name, own in one.question.settings["fixed"].items()]
+
+
+def _totals(one: Answered) -> list[str]:
+    return [f"{quoted(own['of'])} add up to {exactly(own['is'])}" for own in one.question.settings["totals"]]
+
+
+def _models(one: Answered) -> list[str]:
+    targets: dict[str, list[str]] = {}
+    for target, model in one.question.models.items():
+        targets.setdefault(model, []).append(target)
+    return [f"`{model}` for {quoted(own)}" for model, own in targets.items()]
+
+
+def _amount(one: Answered, name: str, value: Any) -> str:
+    return f"{exactly(value)} {one.unit(name) or ''}".rstrip()
+
+
+def exactly(value: Any) -> str:
+    """As a person would type it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _line(text: str) -> str:
+    return " ".join(text.split())
