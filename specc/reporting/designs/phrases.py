@@ -55,7 +55,7 @@ def cautions(one: Answered) -> Iterator[str]:
             "For designs that a search picked, they may hold less often."
         )
     if outside := sum(design.get("in_domain") is False for design in one.designs):
-        yield f"Outside the models' domain, where no row supports a prediction: {outside} of {question.found}."
+        yield f"Designs outside the domain, where no row supports a prediction: {outside} of {question.found}."
 
 
 def design_methods(questions: Sequence[Answered]) -> list[str]:
@@ -119,7 +119,11 @@ def _varied(one: Answered) -> list[str]:
 
 def _range(one: Answered, name: str, limits: Mapping[str, Any] | None) -> str:
     if not limits:
-        return "over its values in the data"
+        if (column := one.source.column(name)) is None:
+            return "over its values in the data"
+        limits = {"values": column.drop_nulls().unique().sort().to_list()}
+        if column.dtype.is_numeric():
+            return f"within {exactly(column.min())} to {_amount(one, name, column.max())}"
     unit = f" {one.unit(name)}" if one.unit(name) else ""
     if "values" in limits:
         return f"among {listed(map(exactly, limits['values']), MOST_VALUES)}{unit}"

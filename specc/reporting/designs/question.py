@@ -64,8 +64,10 @@ class Answered:
 
     @property
     def notes(self) -> list[str]:
-        own = (note for note in self.source.notes if note.subject == self.question.name)
-        return [note.message for note in own if "design" in note.kind]
+        """A column or a model may have the question's name, so a note's subject does not tell them."""
+        start = f"Designs `{self.question.name}`"
+        own = (note.message for note in self.source.notes if note.message.startswith(start))
+        return [text[0].upper() + text[1:] for message in own if (text := message.removeprefix(f"{start}: "))]
 
     @cached_property
     def table(self) -> PlainTable:
