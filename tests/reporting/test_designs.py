@@ -32,7 +32,10 @@ def study(tmp_path_factory):
         models: {{knn: {{}}}}
         designs:
           cheap:
-            vary: {{a: {{values: [1.25, 1.5, 2.00005, 2.5]}}, b: {{values: [1.5, 2.5]}}, kind: {{values: [round]}}}}
+            vary:
+              a: {{values: [1.25, 1.5, 2.00005, 2.5]}}
+              b: {{values: [1.5, 2.5]}}
+              kind: {{values: [round]}}
             fixed: {{"{ODD}": 2}}
             where: {{strong: y_lower / 2 > 3.5, high: '"grade_score_it''s high" >= 0.5'}}
             goals: {{cost: minimize, y_lower: maximize}}

@@ -29,6 +29,7 @@ TESTED: dict[str, tuple[str, dict[str, Any]]] = {
 }
 """Each kind of tested row, with its name in the legend and its marker."""
 MARKED: dict[str, Any] = {"color": RED, "marker": "D", "markersize": 3.2, "linestyle": "none", "zorder": 4}
+RING: dict[str, Any] = {"color": BLUE, "marker": "o", "ms": 3, "mfc": "none", "mew": 0.7, "linestyle": "none"}
 
 
 def design_figures(one: Answered) -> list[Exhibit]:
@@ -89,10 +90,7 @@ def _nearest(one: Answered) -> Iterator[Exhibit]:
             x = _key(at)
             _whiskers(axes, designs, "number", x)
             axes.plot(designs["number"], designs[x], **style.named("Design, predicted"), **MARKED)
-            marks = TESTED["meets"][1] | {"mfc": "none", "markersize": 3, "mew": 0.7, "linestyle": "none"}
-            axes.plot(
-                rows["number"] + 0.25, _numbers(rows[x]), **style.named("Nearest rows, tested"), **marks
-            )
+            axes.plot(rows["number"] + 0.25, _numbers(rows[x]), **style.named("Nearest rows, tested"), **RING)
             axes.set_ylabel(style.fitted(_label(one, name), 32))
             axes.set_xlim(0.4, designs.height + 0.8)
             step = 1 if designs.height <= 10 else 5 * -(-designs.height // 40)
@@ -211,7 +209,7 @@ def _pairs(
         for kind, (label, marks) in TESTED.items():
             if (own := rows.filter(kind=kind).drop_nulls([x, y])).height:
                 many = frame.height > style.MOST_VECTOR_POINTS
-                look = (
+                look: dict[str, Any] = (
                     {"markersize": 2.8, "mew": 0.6}
                     | marks
                     | {"rasterized": many, "alpha": 0.4 if many else 0.8}
@@ -240,8 +238,8 @@ def _numbers(column: pl.Series) -> np.ndarray:
 def _whiskers(axes: Axes, designs: pl.DataFrame, x: str, y: str) -> None:
     for along, other, draw in ((y, x, axes.vlines), (x, y, axes.hlines)):
         if f"{along}_lower" in designs.columns:
-            ends = (_numbers(designs[f"{along}_{end}"]) for end in ("lower", "upper"))
-            draw(_numbers(designs[other]), *ends, color=RED, linewidth=0.6, alpha=0.55, zorder=3)
+            low, high = (_numbers(designs[f"{along}_{end}"]) for end in ("lower", "upper"))
+            draw(_numbers(designs[other]), low, high, color=RED, linewidth=0.6, alpha=0.55, zorder=3)
 
 
 def _number(axes: Axes, designs: pl.DataFrame) -> None:

@@ -55,7 +55,7 @@ def cautions(one: Answered) -> Iterator[str]:
             "For designs that a search picked, they may hold less often."
         )
     if outside := sum(design.get("in_domain") is False for design in one.designs):
-        yield f"Designs outside the domain, where no row supports a prediction: {outside} of {question.found}."
+        yield f"Designs outside the domain, where no row supports them: {outside} of {question.found}."
 
 
 def design_methods(questions: Sequence[Answered]) -> list[str]:

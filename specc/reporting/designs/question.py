@@ -81,7 +81,7 @@ class Answered:
     @cached_property
     def outputs(self) -> dict[str, Output]:
         """By the names that they have in the designs."""
-        every = {}
+        every: dict[str, Output] = {}
         for target, facts in self.targets.items():
             every |= {f"{target}_{part}": Output(target, part) for part in ("predicted", "lower", "upper")}
             for label in facts.run.about["classes"]:
