@@ -58,8 +58,13 @@ class Table:
 
     @property
     def printed(self) -> list[PlainTable]:
-        """The blocks that a browser prints. It wraps a heading between its words."""
-        return self._blocks(PRINT_WIDTH, lambda column: _points([*column[0].split(), *column[1:]]))
+        """The blocks that a browser prints. It wraps a heading between its words, and a list at commas."""
+
+        def points(column: Sequence[Any]) -> int:
+            heading, *cells = map(cell_text, column)
+            return _points(["", *heading.split(), *(part for cell in cells for part in cell.split(", "))])
+
+        return self._blocks(PRINT_WIDTH, points)
 
     def _blocks(self, width: int, points: Callable[[Sequence[Any]], int]) -> list[PlainTable]:
         shown, count = self.shown, max(self.repeated, 1)

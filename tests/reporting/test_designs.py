@@ -91,7 +91,7 @@ def test_the_files_hold_the_stored_designs_and_the_measured_rows(study):
 
 
 def test_each_figure_has_a_query_and_tested_rows_are_judged_as_measured(study):
-    figures = {name: one for name, one in figures_of(study).items() if one.section == "designs"}
+    figures = {name: one for name, one in figures_of(study).items() if name.startswith("designs")}
     assert list(figures) == [f"designs-1-cheap-{name}" for name in ("front", "predictions", "inputs")]
     front, beside, inputs = (study.sql(one.sql) for one in figures.values())
     stored = study.sql("FROM design('study', 'cheap')")

@@ -23,7 +23,7 @@ MOST_CATEGORIES = 12
 
 DESIGN, NEAREST = "design", "nearest"
 TESTED: dict[str, tuple[str, dict[str, Any]]] = {
-    "fails": ("Tested, fails a condition", {"color": "#a8a8a8", "marker": "x", "markersize": 3}),
+    "fails": ("Tested, fails a condition", {"color": "#808080", "marker": "x", "markersize": 3}),
     "outside": ("Tested, outside the inputs asked", {"color": "#56b4e9", "marker": "s", "mfc": "none"}),
     "meets": ("Tested", {"color": BLUE, "marker": "o"}),
 }
@@ -46,7 +46,7 @@ def _goals(one: Answered) -> Iterator[Exhibit]:
     caption += first_of(MOST_GOALS, len(one.goals), "goals")
     what = "The front" if one.question.kind == "front" else "The suggestions' goals"
     draw = partial(_pairs, one, frame, goals, list(combinations(range(len(goals)), 2)), numbered=True)
-    yield Exhibit(f"{one.stem}-front", "designs", f"{what} and the tested rows", caption, sql, draw)
+    yield Exhibit(f"{one.stem}-front", "front", f"{what} and the tested rows", caption, sql, draw)
 
 
 def _inputs(one: Answered) -> Iterator[Exhibit]:

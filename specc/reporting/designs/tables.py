@@ -41,10 +41,15 @@ def design_tables(one: Answered) -> dict[str, Table]:
 
 
 def _cells(one: Answered, design: Row, prefix: str) -> Row:
-    """By heading. An interval is one cell."""
+    """By heading. An interval is one cell. The goals come first, since a narrow screen shows only those."""
+
+    def subject(name: str) -> str:
+        return output.target if (output := one.output(name)) else name
+
     cells: Row = {}
-    for name, value in design.items():
-        output = one.outputs.get(name)
+    goals = set(map(subject, one.goals))
+    for name in sorted(design, key=lambda name: subject(name) not in goals):
+        value, output = design[name], one.outputs.get(name)
         if output is None:
             if name != "in_domain" or not all(other[name] for other in one.designs):
                 cells[one.with_unit(name)] = _input(value) if name in one.question.inputs else rounded(value)

@@ -22,7 +22,7 @@ MOST_POINTS = 20_000
 class Exhibit:
     name: str
     """Unique in a report, and safe as a file's name."""
-    section: Literal["equations", "designs", "data", "fit", "external", "tuning", "explanation"]
+    section: Literal["equations", "front", "designs", "data", "fit", "external", "tuning", "explanation"]
     title: str
     caption: str
     """Plain text: what is shown, and how to read it."""
