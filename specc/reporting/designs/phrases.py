@@ -54,8 +54,6 @@ def cautions(one: Answered) -> Iterator[str]:
             f"The {one.level} intervals are made for rows like the tested ones. "
             "For designs that a search picked, they may hold less often."
         )
-    if outside := sum(design.get("in_domain") is False for design in one.designs):
-        yield f"Designs outside the domain, where no row supports them: {outside} of {question.found}."
 
 
 def design_methods(questions: Sequence[Answered]) -> list[str]:
@@ -74,12 +72,15 @@ def _methods(one: Answered) -> Iterator[str]:
         yield f"We held {listed(fixed)}."
     if conditions := [*map(_line, settings["where"].values()), *_totals(one)]:
         yield f"The conditions were: {'; '.join(conditions)}."
-    yield f"Predictions came from {listed(_models(one))}, trained on all rows."
+    if models := _models(one):
+        yield f"The models, trained on all rows, were {'; '.join(models)}."
     yield (
         "Designs were allowed outside the domain of the training rows."
         if settings["extrapolate"]
         else "Designs had to pass the study's filters and lie in the domain of the training rows."
     )
+    if question.kind != "suggest":
+        yield _search(one)
     if not question.found:
         yield "We found no design that met these requirements."
         return
@@ -92,6 +93,21 @@ def _methods(one: Answered) -> Iterator[str]:
     if any(map(one.has_interval, question.models)):
         yield f"Their {one.level} prediction intervals (CV+) do not allow for this selection."
     yield "The designs' properties are predictions, which selection tends to make optimistic."
+
+
+def _search(one: Answered) -> str:
+    def is_continuous(name: str, limits: Mapping[str, Any] | None) -> bool:
+        if limits:
+            return "low" in limits and limits["low"] < limits["high"] and not limits.get("whole")
+        column = one.source.column(name)
+        return column is not None and column.dtype.is_float() and bool((column % 1 != 0).any())
+
+    if one.question.settings["candidates"]:
+        return "Every candidate was evaluated."
+    evolution = "searched by differential evolution (GDE3, in pymoo)"
+    if any(is_continuous(*item) for item in one.question.settings["vary"].items()):
+        return f"The designs were {evolution}."
+    return f"The designs were enumerated if few, and otherwise {evolution}."
 
 
 def _goals(one: Answered) -> list[str]:
@@ -142,7 +158,9 @@ def _totals(one: Answered) -> list[str]:
 def _models(one: Answered) -> list[str]:
     targets: dict[str, list[str]] = {}
     for target, model in one.question.models.items():
-        targets.setdefault(model, []).append(target)
+        # A target that is a curve, or needs other inputs, is not predicted.
+        if one.output(target):
+            targets.setdefault(model, []).append(target)
     return [f"`{model}` for {quoted(own)}" for model, own in targets.items()]
 
 

@@ -86,7 +86,8 @@ class Answered:
             every |= {f"{target}_{part}": Output(target, part) for part in ("predicted", "lower", "upper")}
             for label in facts.run.about["classes"]:
                 every[f"{target}_score_{label}"] = Output(target, "score", label)
-        return {name: every[name] for name in self.question.columns if name in every}
+        names = self.question.columns if self.question.found else every
+        return {name: every[name] for name in names if name in every}
 
     def output(self, name: str) -> Output | None:
         """For a name in a goal, a condition or the designs."""

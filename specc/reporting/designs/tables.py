@@ -74,7 +74,8 @@ def _nearest(one: Answered) -> list[Row]:
     if not one.source.run.has_data:
         return []
     names = [name for name in one.question.columns if name not in one.outputs and name != "in_domain"]
-    known = {name: sql for name in [*names, *one.question.models] if (sql := one.measured(name))}
+    names += [output.target for output in one.outputs.values()]
+    known = {name: sql for name in names if (sql := one.measured(name))}
     keys = {name: f"x{at}" for at, name in enumerate(known)}
     macros, tested = one.tested({keys[name]: sql for name, sql in known.items()})
     _, frame = one.source.query(
