@@ -20,8 +20,8 @@ ALL_PAIRS_UP_TO = 20
 """With more models, each is shown against the best alone."""
 PAGE_WIDTH = 345
 """The text of LaTeX's `article`, in points."""
-PRINT_WIDTH = 480
-"""What a browser leaves of an A4 page."""
+PRINT_WIDTH = 540
+"""What a browser leaves of an A4 page, allowing for the smaller type that it prints."""
 
 Rows = list[dict[str, Any]]
 
