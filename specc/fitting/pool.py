@@ -249,6 +249,10 @@ _idle_lock = threading.Lock()
 @contextmanager
 def warm_pool(workers: int | None, preload: Sequence[str] = (), eager: bool = True) -> Iterator[Pool]:
     """A pool that waits a while for the next call, so that a notebook's workers load the libraries once."""
+    if (workers or loky.cpu_count()) == 1:
+        # It has no process to keep.
+        yield Pool(1)
+        return
     setting = (workers, Path.cwd(), *sys.path)
     last = _take_idle()
     if last and last.setting == setting and last.code_is_unchanged() and last.pool.is_alive():

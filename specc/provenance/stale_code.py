@@ -100,7 +100,7 @@ def _is_stale(file: Path) -> bool:
 
 def renew(used: Dependencies) -> None:
     """Forgets imported code that has changed on disk, so that it is imported anew."""
-    versions, owners, imported = used.versions(), used.files(), imported_files()
+    versions, owners = used.versions(), used.files()
     now = {
         name: (versions.get(name), versions.get(name + SOURCE)) for name in (*used.distributions, *used.loose)
     }
@@ -109,6 +109,8 @@ def renew(used: Dependencies) -> None:
     # An edit may have been imported, and then undone.
     changed |= {owners[file] for file in saved if _loaded_files.get(file, saved[file]) != saved[file]}
     drop_stale_bytecode(file for file, name in owners.items() if name in changed)
+    # Looking through thousands of modules is slow, and most studies give no cause for it.
+    imported = imported_files() if changed or used.loose else {}
     for name, files in used.loose.items():
         in_use = set(files.values()) & {Path(imported.get(module, "")) for module in imported_from({name})}
         # The user may have imported it, and edited it afterwards.

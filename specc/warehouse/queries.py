@@ -1,8 +1,10 @@
 """Reading the warehouse through in-memory views, which take no lock and write no file."""
 
 import re
+import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,9 @@ from specc.warehouse.views import fixed_views, live_views, open_database, words_
 
 if TYPE_CHECKING:
     import polars as pl
+
+_turn = threading.Lock()
+"""Two transactions cannot make views of the same name at once."""
 
 
 def connect(folder: Path) -> duckdb.DuckDBPyConnection:
@@ -53,11 +58,22 @@ def query_rows(folder: Path, sql: str, skipped: Collection[str] = ()) -> PlainTa
 
 
 def query_run(run: StoredRun, sql: str) -> PlainTable:
-    """As `query_rows`, with tables that hold this run alone."""
+    """As `query_rows`, with tables that hold this run alone. It is for specc's own queries, not a user's."""
     words = words_in(sql)
     require_tables(run, (table.file for table in TABLES.values() if table.name in words))
-    with _prepared(run.warehouse, [run], sql) as connection:
-        return _fetch(connection, sql)
+    with _turn, _shared_database().cursor() as connection:
+        # Closing rolls this back, so no view is left for the next query.
+        connection.begin()
+        with _prepared(connection, run.warehouse, [run], sql):
+            return _fetch(connection, sql)
+
+
+@cache
+def _shared_database() -> duckdb.DuckDBPyConnection:
+    """Opening one takes longer than most of a report's queries. It remembers nothing of the files."""
+    database = open_database()
+    database.execute("SET enable_external_file_cache = false")
+    return database
 
 
 def _fetch(connection: duckdb.DuckDBPyConnection, sql: str) -> PlainTable:
@@ -73,7 +89,7 @@ def _over_all_runs(folder: Path, sql: str, skipped: Collection[str]) -> Iterator
         if run_id not in skipped:
             raise UserError(f"{error} {way_round}")
     try:
-        with _prepared(folder, runs, sql, skipped) as connection:
+        with open_database() as connection, _prepared(connection, folder, runs, sql, skipped):
             yield connection
     except DamagedRunError as error:
         raise UserError(f"{error} {way_round}") from error
@@ -81,14 +97,17 @@ def _over_all_runs(folder: Path, sql: str, skipped: Collection[str]) -> Iterator
 
 @contextmanager
 def _prepared(
-    folder: Path, runs: Sequence[StoredRun], sql: str, skipped: Collection[str] = ()
-) -> Iterator[duckdb.DuckDBPyConnection]:
-    read = [run for run in runs if run.run_id not in skipped]
-    with open_database() as connection, _as_user_error(read):
+    connection: duckdb.DuckDBPyConnection,
+    folder: Path,
+    runs: Sequence[StoredRun],
+    sql: str,
+    skipped: Collection[str] = (),
+) -> Iterator[None]:
+    with _as_user_error([run for run in runs if run.run_id not in skipped]):
         if not connection.extract_statements(sql):
             raise UserError("The query is empty.")
         connection.execute(";\n".join(fixed_views(folder, runs, skipped, sql))).fetchall()
-        yield connection
+        yield
 
 
 @contextmanager

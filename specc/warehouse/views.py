@@ -307,7 +307,8 @@ def _copy_newest_datasets(folder: Path) -> list[StoredRun]:
 
 def _write_catalog(folder: Path, runs: list[StoredRun]) -> None:
     catalog, stamp = folder / CATALOG, folder / STAMP
-    script = ";\n".join(["BEGIN", *live_views(folder, runs, old_clients=True), "COMMIT"])
+    # Waking other threads for each of hundreds of small statements would take a fifth of the time.
+    script = ";\n".join(["SET threads = 1", "BEGIN", *live_views(folder, runs, old_clients=True), "COMMIT"])
     digest = checksum(script).encode()
     if not catalog.exists():
         delete(stamp)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -35,7 +35,8 @@ def database() -> Iterator[duckdb.DuckDBPyConnection]:
         yield _connection()
 
 
-def _call(function: str, argument: str) -> Any:
+@lru_cache(maxsize=256)
+def _call(function: str, argument: str) -> str:
     with database() as connection:
         return connection.execute(f"SELECT {function}(?)", [argument]).fetchall()[0][0]
 
