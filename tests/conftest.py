@@ -3,18 +3,26 @@ import gc
 import os
 import re
 import shutil
+import tempfile
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from specc.errors import UserError
+from specc.warehouse import views
 from tests.projects import Project
 
 # Worker processes hang under Wine, and ruff does not start there.
 WINE = os.name == "nt" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 if WINE:
     os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+
+# Idle threads would spin on the core that another test needs. Their number stays as users have it. This
+# reaches the processes that pytest and the tests start.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 OPTIONAL = ("torch", "shap", "dask", "optuna", "imblearn", "lightgbm", "catboost", "ngboost", "pyoperon")
 MODULE_OF_EXTRA = {"bayes": "optuna", "samplers": "imblearn", "equations": "pyoperon"}
@@ -39,6 +47,23 @@ def pytest_collection_finish():
     """The libraries that the tests import are never garbage, and are slow to search for it."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@cache
+def needs_catalog(file):
+    return file.parent.name in ("warehouse", "faults") or "specc.duckdb" in file.read_text(encoding="utf-8")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """`specc.duckdb` is for other programs: specc never reads it, and it takes a third of a tiny run.
+
+    So only the tests of the warehouse and of faults write it, and those in a file that names it.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if not needs_catalog(item.path):
+            patch.setattr(views, "_write_catalog", lambda *_: None)
+        return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -68,10 +93,16 @@ def pytest_runtest_makereport():
 pytest_make_collect_report = pytest_runtest_makereport
 
 
+@pytest.fixture(scope="session")
+def caches(tmp_path_factory):
+    """One folder for all, since pytest lists its own each time it adds to it."""
+    return tmp_path_factory.mktemp("caches")
+
+
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path_factory, monkeypatch):
+def own_cache(caches, monkeypatch):
     """No test reads or fills the user's cache, or another test's."""
-    folder = tmp_path_factory.mktemp("cache")
+    folder = Path(tempfile.mkdtemp(dir=caches))
     monkeypatch.setenv("SPECC_CACHE", str(folder))
     return folder
 
