@@ -6,11 +6,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from specc.data.reader import read
+from specc.data.source import Source
+
 START, SEEDS, CAP = 10, range(20), 100
 
 
 def _concrete(data):
-    table = pl.read_excel(data / "uci-concrete/Concrete_Data.xls")
+    file = data / "uci-concrete/Concrete_Data.xls"
+    table = read(Source(path=str(file), uses_rest=True), file).frame
     return table.filter(pl.nth(7) == 28).drop(table.columns[7])
 
 
@@ -44,7 +48,7 @@ def pool_of(table):
 
 
 def pools():
-    return {name: pool_of(read(Path(os.environ["SPECC_DATA"]))) for name, read in TABLES.items()}
+    return {name: pool_of(table(Path(os.environ["SPECC_DATA"]))) for name, table in TABLES.items()}
 
 
 def top_of(pool):

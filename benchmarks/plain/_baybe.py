@@ -1,14 +1,12 @@
 """BayBE's default campaign on the replays of `suggestions.py`. Prints a line of JSON for each.
 
 Run it from the benchmarks' folder, in an environment that has BayBE: python -m plain._baybe > baybe.jsonl
+Use release 0.14 or later, since earlier ones send telemetry.
 """
 
 import json
-import os
 import time
 import warnings
-
-os.environ["BAYBE_TELEMETRY_ENABLED"] = "false"
 
 from baybe import Campaign, __version__
 from baybe.parameters import NumericalDiscreteParameter
