@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
@@ -80,7 +81,9 @@ def _answered(
     # Under the target's own name, a prediction would pass for a measurement.
     frame = found.frame.rename({one: f"{one}_predicted" for one in finals if one in found.frame.columns})
     study = next(iter(finals.values())).loaded.study
-    own = [one for one in found.frame.columns if not _is_predicted(one, finals)]
+    # The reasons for a suggestion follow `in_domain`.
+    leading = takewhile(lambda one: one != "in_domain", found.frame.columns)
+    own = [one for one in leading if not _is_predicted(one, finals)]
     stated = {*design.vary, *design.fixed}
     inputs = [one for one in own if one in stated or not derivation(study, [one], ())[0]]
     tables = {"questions": _question(name, design, models, study.level, frame, inputs)}

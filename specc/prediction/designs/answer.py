@@ -11,6 +11,7 @@ from specc.prediction.designs.appraisal import Appraiser
 from specc.prediction.designs.choice import chosen
 from specc.prediction.designs.conflicts import conflict_in, explained
 from specc.prediction.designs.search import search
+from specc.prediction.designs.suggestions import suggest
 from specc.prediction.domain import nearest_rows
 from specc.prediction.final_model import FinalModel
 from specc.program.designs import Design
@@ -24,7 +25,8 @@ _NEAREST_SCHEMA = pl.Schema(
 
 class Answer(NamedTuple):
     frame: pl.DataFrame
-    """A row for each design, best first: inputs, derived columns, predictions and `in_domain`."""
+    """A row for each design, best first: inputs, derived columns, predictions and `in_domain`. After that, a
+    suggestion has the reasons for its choice."""
     nearest: pl.DataFrame
     """For each design's `number`, from 1, the nearest tested rows: `rank`, `row_id` and `distance`."""
     notes: list[Note]
@@ -42,34 +44,49 @@ def answer(design: Design, finals: Mapping[str, FinalModel], threads: int = 1) -
     if names := [target for target in finals if target not in appraiser.finals]:
         message = f"The designs have no prediction of {quoted(names)}: it is a curve, or needs other inputs."
         notes.append(Note("design_target", "", message))
-    inputs, more = _best(appraiser, random)
+    inputs, why, more = _suggested(appraiser, random) if design.suggest else _best(appraiser, random)
     notes += more
     if inputs.is_empty():
         return Answer(inputs, pl.DataFrame(schema=_NEAREST_SCHEMA), notes)
-    frame = _as_predicted(appraiser, inputs)
+    frame = _as_predicted(appraiser, inputs).hstack(why)
     if outside := frame.height - frame["in_domain"].sum():
         message = f"{outside} of {frame.height} designs are out of domain, where no interval can be trusted."
         notes.append(Note("outside_domain", "", message))
     return Answer(frame, _nearest(appraiser, frame), notes)
 
 
-def _best(appraiser: Appraiser, random: np.random.Generator) -> tuple[pl.DataFrame, list[Note]]:
+_Found = tuple[pl.DataFrame, list[pl.Series], list[Note]]
+"""The designs' inputs, the columns that say why they were chosen, and notes."""
+
+
+def _suggested(appraiser: Appraiser, random: np.random.Generator) -> _Found:
+    inputs, why, notes, tried = suggest(appraiser, random)
+    if inputs.is_empty() and not notes:
+        names, tried = conflict_in(appraiser, tried, random)
+        message = "No new design was found that has a chance of meeting the conditions."
+        notes = [Note("no_design", "", explained(appraiser, names, tried, random) if names else message)]
+    return inputs, why, notes
+
+
+def _best(appraiser: Appraiser, random: np.random.Generator) -> _Found:
     tried = search(appraiser, random)
     if not tried.feasible.any():
         names, tried = conflict_in(appraiser, tried, random)
         if names:
             message = explained(appraiser, names, tried, random)
-            return appraiser.inputs_of(tried.frame).clear(), [Note("no_design", "", message)]
+            return appraiser.inputs_of(tried.frame).clear(), [], [Note("no_design", "", message)]
         tried = search(appraiser, random, tried)
-    return chosen(appraiser, tried, random), []
+    return chosen(appraiser, tried, random), [], []
 
 
 def _as_predicted(appraiser: Appraiser, inputs: pl.DataFrame) -> pl.DataFrame:
     """The last bits of a prediction can follow the size of its batch, so the conditions are tested again."""
     while True:
         last = appraiser.appraise(inputs, complete=True)
+        if appraiser.design.suggest:
+            return last.frame  # It needs only a chance of meeting those on predictions.
         if last.feasible.all() or not last.feasible.any():
-            return last.frame.filter(last.feasible) if appraiser.design.suggest is None else last.frame
+            return last.frame.filter(last.feasible)
         inputs = inputs.filter(last.feasible)
 
 
