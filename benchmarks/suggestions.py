@@ -20,11 +20,13 @@ from replays import CAP, SEEDS, START, pools, replay, top_of
 from scipy.stats import gmean, hypergeom
 
 from specc.api.build import built
+from specc.estimators.kept_folds import keep_fold_models
 from specc.estimators.training import scores_of, train
-from specc.prediction.designs.answer import answer
+from specc.prediction.designs.appraisal import Appraiser
+from specc.prediction.designs.suggestions import suggest
 from specc.prediction.final_model import FinalModel, cascade
 from specc.program.rows import load
-from specc.spec.loader import load_spec
+from specc.spec.loader import load as load_spec
 
 SPEC = {
     "data": "tested.csv",
@@ -34,6 +36,10 @@ SPEC = {
     "metrics": ["rmse"],
     "designs": {"next": {"candidates": "pool.csv", "goals": {"y": "maximize"}, "suggest": 1}},
 }
+
+
+def suggested(design, finals):
+    return suggest(Appraiser(design, finals), np.random.default_rng(design.seed)).inputs
 
 
 def counts(pool, project, extrapolate, seeds=SEEDS):
@@ -48,14 +54,14 @@ def counts(pool, project, extrapolate, seeds=SEEDS):
         def choose(tested):
             pool[tested].write_csv(project / "tested.csv")
             loaded = load(study, program.models, cascade)
+            keep_fold_models(loaded.rows, study.validation)
             trained = [train(model, loaded.rows, study.validation) for model in models]
             best = scores_of([one.held_out for one in trained], loaded.rows, study.validation).ranking()[0]
             finals = {"y": FinalModel(loaded, models[best], trained[best].model)}
-            design = replace(study.designs["next"], extrapolate=extrapolate)
-            found = answer(design, finals).frame
+            found = suggested(replace(study.designs["next"], extrapolate=extrapolate), finals)
             if found.is_empty():
                 # No untested row is in domain, and the note says what to do.
-                found = answer(replace(design, extrapolate=True), finals).frame
+                found = suggested(replace(study.designs["next"], extrapolate=True), finals)
             return position[found[inputs.columns].row(0)]
 
         for seed in seeds:
