@@ -64,7 +64,7 @@ def section_of(project, name):
 def test_a_question_is_stated_once_with_its_caution(study):
     section = section_of(study, "cheap")
     assert "minimize cost; maximize the lower end of the 90% prediction interval of y" in section
-    assert "a among 1.25, 1.5, 2.00005, 2.5 mm" in section
+    assert "a among 1.25, 1.5, 2.00005 and 2.5 mm" in section
     assert "hopeful" in section
     assert "<th>y: 90% interval</th>" in section
 

@@ -1,12 +1,15 @@
 """A question in words: what was asked, how far to trust the answer, and sentences for a paper."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
+from specc.data.expressions.checks import parse
 from specc.prose import counted, listed, quoted
 from specc.reporting.designs.question import Answered
 
 MOST_VALUES = 12
+BY_CHANCE = "A suggestion needed only a chance of meeting the conditions on predictions."
 
 
 def asked(one: Answered) -> dict[str, list[str]]:
@@ -40,9 +43,11 @@ def cautions(one: Answered) -> Iterator[str]:
     question = one.question
     if question.kind == "suggest":
         yield (
-            "These are experiments, not recommendations: they were chosen partly because the models know "
-            "little of them. Test them, add their rows to the data, and run the study again."
+            "These are experiments, not recommendations: their predictions are hopeful, and they were chosen "
+            "partly for being uncertain. Test them, add their rows to the data, and run the study again."
         )
+        if _has_predicted_limits(one):
+            yield BY_CHANCE
     else:
         best = "The best design's prediction is" if question.kind == "best" else "These predictions are"
         yield (
@@ -54,6 +59,26 @@ def cautions(one: Answered) -> Iterator[str]:
             f"The {one.level} intervals are made for rows like the tested ones. "
             "For designs that a search picked, they may hold less often."
         )
+
+
+def reasons(one: Answered) -> list[str]:
+    """What the columns mean that say why a design is suggested."""
+    gain = (
+        "gain in the goal, in its units"
+        if len(one.goals) == 1
+        else "share that the front's hypervolume grows by"
+    )
+    meanings = {
+        "expected_improvement": f"the mean {gain}, if that design alone is tested",
+        "chance_of_conditions": "the chance that it then meets the conditions",
+    } | {f"{name}_uncertainty": f"the standard deviation of its `{name}`" for name in one.question.models}
+    own = meanings.keys() & one.question.columns if one.question.kind == "suggest" else ()
+    return [" ".join(f"`{name}` is {text}." for name, text in meanings.items() if name in own)] if own else []
+
+
+def _has_predicted_limits(one: Answered) -> bool:
+    conditions = one.question.settings["where"].values()
+    return any(one.output(name) for text in conditions for name in parse(text).columns)
 
 
 def design_methods(questions: Sequence[Answered]) -> list[str]:
@@ -74,13 +99,15 @@ def _methods(one: Answered) -> Iterator[str]:
         yield f"The conditions were: {'; '.join(conditions)}."
     if models := _models(one):
         yield f"The models, trained on all rows, were {'; '.join(models)}."
-    yield (
-        "Designs were allowed outside the domain of the training rows."
-        if settings["extrapolate"]
-        else "Designs had to pass the study's filters and lie in the domain of the training rows."
-    )
+    where = "were allowed outside" if settings["extrapolate"] else "had to lie in"
+    yield f"Designs {where} the domain of the training rows."
     if question.kind != "suggest":
         yield _search(one)
+    else:
+        gain = "expected improvement" + " of the hypervolume" * (len(one.goals) > 1)
+        yield f"Designs were judged by their {gain}, with uncertainty from a Gaussian process."
+        if _has_predicted_limits(one):
+            yield BY_CHANCE
     if not question.found:
         yield "We found no design that met these requirements."
         return
@@ -88,7 +115,7 @@ def _methods(one: Answered) -> Iterator[str]:
     yield {
         "best": f"We report the best {designs} found.",
         "front": f"We report {designs} from the Pareto front found.",
-        "suggest": f"We selected {designs} for testing, by predicted merit, uncertainty and diversity.",
+        "suggest": f"We selected {designs} for testing, one by one, each apart from those before it.",
     }[question.kind]
     if any(map(one.has_interval, question.models)):
         yield f"Their {one.level} prediction intervals (CV+) do not allow for this selection."
@@ -134,15 +161,16 @@ def _varied(one: Answered) -> list[str]:
 
 
 def _range(one: Answered, name: str, limits: Mapping[str, Any] | None) -> str:
+    unit = f" {one.unit(name)}" if one.unit(name) else ""
     if not limits:
         if (column := one.source.column(name)) is None:
             return "over its values in the data"
         limits = {"values": column.drop_nulls().unique().sort().to_list()}
         if column.dtype.is_numeric():
-            return f"within {exactly(column.min())} to {_amount(one, name, column.max())}"
-    unit = f" {one.unit(name)}" if one.unit(name) else ""
+            return f"from {short(column.min())} to {short(column.max())}{unit}"
     if "values" in limits:
-        return f"among {listed(map(exactly, limits['values']), MOST_VALUES)}{unit}"
+        values = list(map(exactly, limits["values"]))
+        return f"among {listed(values, MOST_VALUES if len(values) > MOST_VALUES else None)}{unit}"
     whole = " in whole numbers" if limits.get("whole") else ""
     return f"from {exactly(limits['low'])} to {exactly(limits['high'])}{unit}{whole}"
 
@@ -173,6 +201,13 @@ def exactly(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def short(value: Any) -> Any:
+    """A measured input, which keeps the digits that a table usually has."""
+    return (
+        Decimal(f"{value:.6g}" if abs(value) < 1e6 else f"{value:.0f}") if isinstance(value, float) else value
+    )
 
 
 def _line(text: str) -> str:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from specc.prose import rounded
-from specc.reporting.designs.phrases import exactly
+from specc.reporting.designs.phrases import exactly, reasons, short
 from specc.reporting.designs.question import Answered
 from specc.reporting.tables import Table
 from specc.warehouse.formats import PlainTable
@@ -21,7 +21,7 @@ def design_tables(one: Answered) -> dict[str, Table]:
         [number, *_cells(one, design, "predicted ").values()] for number, design in enumerate(one.designs, 1)
     ]
     shown = PlainTable(["design", *_cells(one, one.designs[0], "predicted ")], rows)
-    found = {"table": Table("The designs", one.table, for_reading=shown, repeated=1)}
+    found = {"table": Table("The designs", one.table, reasons(one), for_reading=shown, repeated=1)}
     if not (nearest := _nearest(one)):
         return found
     for number, why in _leading(one).items():
@@ -106,7 +106,7 @@ def _beside(one: Answered, number: int, why: str, nearest: Sequence[Row]) -> Tab
     lines = {heading: [cell] for heading, cell in _cells(one, one.designs[number - 1], "").items()}
     for row in nearest:
         cells = {
-            one.with_unit(name): _input(value) if name in one.question.inputs else rounded(value)
+            one.with_unit(name): short(value) if name in one.question.inputs else rounded(value)
             for name, value in row["values"].items()
         }
         for heading, line in lines.items():
