@@ -15,6 +15,7 @@ from specc.errors import UserError
 from specc.prediction.designs.candidates import candidates_of
 from specc.prediction.designs.conditions import Condition, of_domains, of_expression, of_total
 from specc.prediction.designs.space import Space
+from specc.prediction.domain import Domain
 from specc.prediction.final_model import FinalModel, KeptCascades
 from specc.prediction.predictions import NoUsableRow, Predictor, predict_rows
 from specc.program.designs import Design
@@ -106,7 +107,7 @@ class Appraiser:
             *map(of_total, self.design.totals),
         ]
         if self.finals and not self.design.extrapolate:
-            conditions.append(of_domains([final.domain for final in self.finals.values()], self._features))
+            conditions.append(of_domains(_domains(self.finals.values()), self._features))
         return conditions
 
     def appraise(self, inputs: pl.DataFrame, complete: bool = False) -> Appraisal:
@@ -183,6 +184,15 @@ class Appraiser:
                 for name in self._outputs[target]
             ]
         return [columns[own].alias(name) for name, own in self._outputs[target].items() if own in columns]
+
+
+def _domains(finals: Iterable[FinalModel]) -> list[Domain]:
+    """Targets that have the same rows and columns mostly have one domain, which need be tested only once."""
+    distinct = {}
+    for domain in (final.domain for final in finals):
+        rules = domain.ranges, domain.categories, domain.complete, domain.closed, domain.relations
+        distinct[repr(rules), domain.radius, domain.known.tobytes(), id(domain.imputer)] = domain
+    return list(distinct.values())
 
 
 def _flat(final: FinalModel) -> bool:
