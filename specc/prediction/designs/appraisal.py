@@ -12,7 +12,7 @@ from specc.columns import numbers, values_of
 from specc.data.ingest import Table
 from specc.data.steps import Filter, read_sql
 from specc.errors import UserError
-from specc.prediction.designs.candidates import candidates_of
+from specc.prediction.candidates import read_candidates
 from specc.prediction.designs.conditions import Condition, of_domains, of_expression, of_total
 from specc.prediction.designs.space import Space
 from specc.prediction.domain import Domain
@@ -70,7 +70,14 @@ class Appraiser:
         asked = [*design.goals, *(name for step in self._where for name in step.columns)]
         numeric = {target: final for target, final in finals.items() if _flat(final)}
         outputs = [name for target, final in numeric.items() for name in _outputs(target, final)]
-        candidates = candidates_of(design, self.loaded, numeric, derivation(study, asked, outputs)[1])
+        candidates = None
+        if design.candidates:
+            needed = [name for final in numeric.values() for name in final.columns]
+            needed += [
+                *derivation(study, asked, outputs)[1],
+                *(name for one in design.totals for name in one.of),
+            ]
+            candidates = read_candidates(self.loaded, design, needed).frame.unique(maintain_order=True)
         self.space = Space.of(design, self.tested.frame, self.categorical, candidates)
         self.inputs = self.space.inputs
         self.finals = {

@@ -20,8 +20,11 @@ from specc.prediction.designs.appraisal import HAS_VALUES, Appraisal, Appraiser
 _POPULATION = 100
 _DRAWS = 1000
 """The first population is the best of this many draws and as many tested rows."""
-_GENERATIONS = 20
+_GENERATIONS = 30
+_FRONT_GENERATIONS = 12
 """The most for each input that varies, and for three inputs more."""
+_MARGIN = 0.02
+"""Codes reach this far beyond each range and are clipped to it, so that its very ends are tried."""
 _PATIENCE = 20
 """The generations in which a search must gain something, to go on."""
 _GAIN = 1e-4
@@ -86,18 +89,21 @@ def _evolved(
         start = appraiser.appraise(pl.concat([tested, space.draw(_DRAWS, random)]))
     tried, (costs, violation) = [start], scores(start)
     goals, inputs = costs.shape[1], len(space.axes)
-    problem = Problem(n_var=inputs, n_obj=goals, n_ieq_constr=1, xl=0.0, xu=1.0)
-    survival = (
-        FitnessSurvival() if goals == 1 else RankAndCrowding(crowding_func="cd" if goals == 2 else "mnn")
-    )
-    algorithm = GDE3(_POPULATION, CR=0.9, F=(0.3, 0.9), de_repair="to-bounds", survival=survival)
+    problem = Problem(n_var=inputs, n_obj=goals, n_ieq_constr=1, xl=-_MARGIN, xu=1 + _MARGIN)
+    survival, variant, generations = FitnessSurvival(), "DE/rand/1/bin", _GENERATIONS
+    if goals > 1:
+        # A front keeps its own variety, so it can afford to breed from its better designs.
+        survival = RankAndCrowding(crowding_func="cd" if goals == 2 else "mnn")
+        variant, generations = "DE/ranked/1/bin", _FRONT_GENERATIONS
+    algorithm = GDE3(_POPULATION, variant, CR=0.9, F=(0.3, 0.9), survival=survival)
     algorithm.setup(problem, termination=NoTermination(), seed=int(random.integers(1 << 31)))
     best = np.argsort(violation, kind="stable")[: 2 * _DRAWS]
     first = scored(Population.new(X=space.coded(start.frame[best])), costs[best], violation[best])
     algorithm.tell(infills=survival.do(problem, first, n_survive=_POPULATION, random_state=random))
     progress = _Progress()
-    for _ in range(_GENERATIONS * (inputs + 3)):
+    for _ in range(generations * (inputs + 3)):
         progress.add(costs, violation)
+        progress.follow(*algorithm.pop.get("F", "G"))
         if progress.found >= enough if enough and progress.found else progress.idle >= _PATIENCE:
             break
         offspring = algorithm.ask()
@@ -113,8 +119,16 @@ class _Progress:
     def __init__(self) -> None:
         self.idle = self.found = 0
         self._violation = np.inf
+        self._middle: tuple[float, float] = (np.inf, np.inf)
         self._marks: np.ndarray | None = None
         """The front, as it was after the last gain."""
+
+    def follow(self, costs: np.ndarray, violation: np.ndarray) -> None:
+        """A lucky early design may stay the best for long, while the population is still catching up."""
+        single = costs.shape[1] == 1 and not np.median(violation)
+        middle = float(np.median(violation)), float(np.median(costs)) if single else 0.0
+        if middle[0] < 0.99 * self._middle[0] or middle[1] + _GAIN * abs(middle[1]) < self._middle[1]:
+            self.idle, self._middle = 0, middle
 
     def add(self, costs: np.ndarray, violation: np.ndarray) -> None:
         self.idle += 1

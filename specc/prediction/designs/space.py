@@ -33,12 +33,12 @@ class Axis:
     ordered: bool = True
 
     @classmethod
-    def of(cls, given: Between | Whole | Values, label: bool) -> Self:
+    def of(cls, given: Between | Whole | Values, label: bool, known: pl.DataFrame, name: str) -> Self:
         if isinstance(given, Between):
             return cls(given.low, given.high)
         if isinstance(given, Whole):
             return cls(given.low, given.high, 0, whole=True, ordered=not label)
-        values = pl.Series(list(given.values), strict=False).unique(maintain_order=True)
+        values = _typed(given.values, known, name).unique(maintain_order=True)
         if not values.dtype.is_numeric():
             return cls(0, len(values) - 1, values=values, ordered=False)
         return cls(float(values.min()), float(values.max()), values=values.sort(), ordered=not label)  # type: ignore[arg-type]
@@ -119,7 +119,7 @@ class Space:
             vary = {name: None for name in rows.columns if name not in design.fixed}
             vary = {name: None for name in vary if values_of(rows, name).count()}
         axes = {
-            name: Axis.of(given or _as_in(rows, name, name in categorical), name in categorical)
+            name: Axis.of(given or _as_in(rows, name, name in categorical), name in categorical, known, name)
             for name, given in vary.items()
         }
         return cls(axes, design.fixed, design.totals, known, candidates)
@@ -174,9 +174,9 @@ class Space:
             moved = bool((snapped != places[:, at]).any())
             places[:, at], free[at] = snapped, False
         columns = {name: axis.column(places[:, at]) for at, (name, axis) in enumerate(self.axes.items())}
-        fixed = {name: pl.repeat(value, len(codes), eager=True) for name, value in self.fixed.items()}
-        wide = {name: one.cast(pl.Int64) for name, one in fixed.items() if one.dtype.is_integer()}
-        return pl.DataFrame(columns | fixed | wide)
+        for name, value in self.fixed.items():
+            columns[name] = _typed([value], self.known, name).new_from_index(0, len(codes))
+        return pl.DataFrame(columns)
 
     def rounded(self, digits: int) -> Self:
         """The space whose numbers have about `10 ** digits` steps across each range."""
@@ -221,6 +221,14 @@ def missed_by(total: Total, frame: pl.DataFrame) -> np.ndarray:
     parts = np.array([numbers(values_of(frame, name)) for name in total.of])
     miss = np.abs(parts.sum(axis=0) - total.amount)
     return np.where(miss <= _SLACK * np.abs(parts).sum(axis=0), 0.0, miss)
+
+
+def _typed(values: Sequence[Setting], known: pl.DataFrame, name: str) -> pl.Series:
+    """Generated code gives a date as text."""
+    column, kind = pl.Series(list(values), strict=False), known.schema.get(name)
+    if column.dtype == pl.String and kind is not None and kind.is_temporal():
+        return column.str.to_datetime().cast(kind)
+    return column
 
 
 def _as_in(rows: pl.DataFrame, name: str, label: bool) -> Between | Whole | Values:
