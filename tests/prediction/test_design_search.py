@@ -112,11 +112,13 @@ def test_a_small_space_gives_its_true_best_within_the_filters(finals):
 
 def test_candidates_are_chosen_among_and_shown_with_their_nearest_rows(finals):
     tested = finals["y"].loaded.table
-    rows = tested.frame.select("a", "b", "kind").with_columns(price=pl.col("a") + 1)
+    rows = tested.frame.select("a", "b", "kind").with_columns(
+        price=pl.col("a") + 1, name="M" + tested.row_ids
+    )
     rows.write_csv(finals["y"].loaded.study.base / "mixes.csv")
     found = answer(Design(candidates=Source(path="mixes.csv"), goals={"price": "minimize"}), finals)
     cheapest = rows["a"].arg_sort()[:5]
-    assert found.frame["a"].to_list() == rows["a"].gather(cheapest).to_list()
+    assert found.frame.select("candidate", "a").rows() == rows.select("name", "a")[cheapest].rows()
     assert (
         found.nearest.filter(rank=1, distance=0)["row_id"].to_list()
         == tested.row_ids.gather(cheapest).to_list()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from specc.columns import first_equal_row
 from specc.notes import Note
 from specc.prediction.designs.appraisal import Appraiser
 from specc.prediction.designs.choice import chosen
@@ -17,6 +18,7 @@ from specc.prediction.final_model import FinalModel
 from specc.program.designs import Design
 from specc.prose import quoted
 
+_CANDIDATE = "candidate"
 _NEAREST = 3
 _NEAREST_SCHEMA = pl.Schema(
     {"number": pl.Int64, "rank": pl.Int64, "row_id": pl.String, "distance": pl.Float64}
@@ -52,7 +54,7 @@ def answer(design: Design, finals: Mapping[str, FinalModel], threads: int = 1) -
     if outside := frame.height - frame["in_domain"].sum():
         message = f"{outside} of {frame.height} designs are out of domain, where no interval can be trusted."
         notes.append(Note("outside_domain", "", message))
-    return Answer(frame, _nearest(appraiser, frame), notes)
+    return Answer(_labelled(appraiser, frame), _nearest(appraiser, frame), notes)
 
 
 _Found = tuple[pl.DataFrame, list[pl.Series], list[Note]]
@@ -88,6 +90,15 @@ def _as_predicted(appraiser: Appraiser, inputs: pl.DataFrame) -> pl.DataFrame:
         if last.feasible.all() or not last.feasible.any():
             return last.frame.filter(last.feasible)
         inputs = inputs.filter(last.feasible)
+
+
+def _labelled(appraiser: Appraiser, frame: pl.DataFrame) -> pl.DataFrame:
+    """Designs that come from a file, with a first column that says which of its rows they are."""
+    if (table := appraiser.candidates) is None or _CANDIDATE in frame.columns:
+        return frame
+    both = pl.concat([table.frame, appraiser.inputs_of(frame)], how="vertical_relaxed")
+    rows = first_equal_row(both.get_columns())[table.frame.height :]
+    return pl.DataFrame([table.row_ids.gather(rows).alias(_CANDIDATE), *frame])
 
 
 def _nearest(appraiser: Appraiser, frame: pl.DataFrame) -> pl.DataFrame:

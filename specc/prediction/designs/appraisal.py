@@ -71,13 +71,15 @@ class Appraiser:
         numeric = {target: final for target, final in finals.items() if _flat(final)}
         outputs = [name for target, final in numeric.items() for name in _outputs(target, final)]
         candidates = None
+        self.candidates: Table | None = None
         if design.candidates:
             needed = [name for final in numeric.values() for name in final.columns]
             needed += [
                 *derivation(study, asked, outputs)[1],
                 *(name for one in design.totals for name in one.of),
             ]
-            candidates = read_candidates(self.loaded, design, needed).frame.unique(maintain_order=True)
+            self.candidates = read_candidates(self.loaded, design, needed)
+            candidates = self.candidates.frame.unique(maintain_order=True)
         self.space = Space.of(design, self.tested.frame, self.categorical, candidates)
         self.inputs = self.space.inputs
         self.finals = {

@@ -14,7 +14,10 @@ _HELD = 0.995
 """The share of its hypervolume that a front keeps when it is thinned."""
 _MOST_WEIGHED = 1500
 _DIGITS = (2, 3, 4, 5, 7)
-_ROUNDINGS = 24
+_ROUNDINGS = 2000
+"""How many round designs are tried at each number of digits, for all designs together."""
+_MOST_STEPS, _MOST_SHIFT = 30, 0.015
+"""How far rounding may move an input: in its last digit, and as a share of its range."""
 _LOSS = 1e-3
 """The share of a goal's value, or of its extent if that is less, that rounding may cost."""
 
@@ -94,15 +97,16 @@ def _rounded(
         steps = [
             0 if axis.count else axis.coarseness / (axis.high - axis.low) for axis in space.axes.values()
         ]
-        shifts = random.uniform(-1, 1, (count, _ROUNDINGS, len(steps))) * steps
-        shifts *= np.linspace(0, 1.5, _ROUNDINGS)[:, None]
+        reach, tries = np.minimum(_MOST_STEPS * np.array(steps), _MOST_SHIFT), _ROUNDINGS // count
+        shifts = random.uniform(-1, 1, (count, tries, len(steps))) * reach
+        shifts *= np.linspace(0, 1, tries)[:, None] ** 2
         codes = (space.coded(best.frame)[:, None] + shifts).reshape(-1, len(steps))
         near = appraiser.appraise(space.decoded(codes))
-        worse = near.costs - np.repeat(best.costs, _ROUNDINGS, axis=0)
+        worse = near.costs - np.repeat(best.costs, tries, axis=0)
         fits = near.feasible & (worse <= loss).all(axis=1)
         harm = np.where(fits, (worse / np.where(loss > 0, loss, 1)).sum(axis=1), np.inf).reshape(count, -1)
         settled = np.isfinite(harm).any(axis=1)
-        done.append(near.take((np.arange(count) * _ROUNDINGS + harm.argmin(axis=1))[settled]))
+        done.append(near.take((np.arange(count) * tries + harm.argmin(axis=1))[settled]))
         best = best.take(np.flatnonzero(~settled))
         if settled.all():
             break

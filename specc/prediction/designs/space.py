@@ -210,7 +210,7 @@ class Space:
                     shares = np.where(lack > 0, places < high, places > low) * (parts & free) * (high - low)
                     if not (shares * (np.abs(lack) > 1e-14 * abs(amount))).any():
                         break
-                    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+                    shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
                     np.clip(places + lack * shares, low, high, out=places)
             if len(self.totals) < 2 or np.allclose(before, places, rtol=1e-14, atol=0):
                 break
