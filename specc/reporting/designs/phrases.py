@@ -105,7 +105,10 @@ def _methods(one: Answered) -> Iterator[str]:
         yield _search(one)
     else:
         gain = "expected improvement" + " of the hypervolume" * (len(one.goals) > 1)
-        yield f"Designs were judged by their {gain}, with uncertainty from a Gaussian process."
+        yield (
+            f"Designs were judged by their {gain}, under a Gaussian process blended with the model, "
+            "whose spread in the goals was widened to favour exploration."
+        )
         if _has_predicted_limits(one):
             yield BY_CHANCE
     if not question.found:

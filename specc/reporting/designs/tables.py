@@ -21,7 +21,8 @@ def design_tables(one: Answered) -> dict[str, Table]:
         [number, *_cells(one, design, "predicted ").values()] for number, design in enumerate(one.designs, 1)
     ]
     shown = PlainTable(["design", *_cells(one, one.designs[0], "predicted ")], rows)
-    found = {"table": Table("The designs", one.table, reasons(one), for_reading=shown, repeated=1)}
+    title = f"The {len(rows):,} designs" if len(rows) > 1 else "The design"
+    found = {"table": Table(title, one.table, reasons(one), for_reading=shown, repeated=1)}
     if not (nearest := _nearest(one)):
         return found
     for number, why in _leading(one).items():
