@@ -1,7 +1,7 @@
 """What is said under a leaderboard: which models tie, and whether other specs used the same test rows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from specc.catalogue.names import SELECTED
 from specc.prose import listed
 from specc.quoting import sql_name
 from specc.warehouse.damage import table_faults
+from specc.warehouse.design_macro import types_of
 from specc.warehouse.queries import query_run
 from specc.warehouse.runs import DATASET, StoredRun, stored_runs
 from specc.warehouse.schema import TABLES
@@ -72,7 +73,7 @@ def reuse_of(run: StoredRun) -> Reuse:
     """Looks among the runs of other specs that read the same file or have a column of the same name."""
     by_dataset = defaultdict(list)
     specs, unmatched, rows = set(), set(), set()
-    for other in stored_runs(run.warehouse):
+    for other in _other_runs(run):
         if _spec(other) != _spec(run) and (_same_file(run, other) or _columns(run) & _columns(other)):
             if not table_faults(other, ("splits.parquet", "dropped.parquet", DATASET)):
                 by_dataset[other.checksums.get(DATASET), other.data_hash].append(other)
@@ -95,6 +96,15 @@ def reuse_of(run: StoredRun) -> Reuse:
                 unmatched |= set(map(_spec, others))
         (tested,) = _row(connection, f"SELECT count(*) FROM ({_tested([run])})")
     return Reuse(len(specs), len(rows), tested, len(unmatched - specs))
+
+
+def _other_runs(run: StoredRun) -> Iterator[StoredRun]:
+    """Runs that put other questions to the same models have the same scores, and so are one attempt."""
+    first = {run.results_hash: run}
+    for other in stored_runs(run.warehouse):
+        same = first.setdefault(other.results_hash, other)
+        if same is other or not (types_of(same) or types_of(other)):
+            yield other
 
 
 def _by_id(connection: DuckDBPyConnection, run: StoredRun, other: StoredRun) -> str | None:

@@ -36,7 +36,12 @@ async def serve():
 
 asyncio.run(serve())
 """
-SPEC = "split: {folds: 3}\nmodels: {ridge: , knn: }\ncombiners: {stacking: {of: [ridge, knn]}}"
+SPEC = """
+split: {folds: 3}
+models: {ridge: , knn: }
+combiners: {stacking: {of: [ridge, knn]}}
+designs: {best: {candidates: table.csv, goals: {y: maximize}, model: ridge}}
+"""
 
 
 class Site:
@@ -68,7 +73,9 @@ def site(monkeypatch):
 def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(site, project, monkeypatch):
     site.join(2)
     local = project.run(SPEC)
-    assert project.run(SPEC, scheduler=site.address, fresh=True).results_hash == local.results_hash
+    remote = project.run(SPEC, scheduler=site.address, fresh=True)
+    assert remote.results_hash == local.results_hash
+    assert local.design("best").height and remote.design("best").equals(local.design("best"))
 
     calls, submit = itertools.count(), distributed.Client.submit
 
