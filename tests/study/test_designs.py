@@ -15,7 +15,7 @@ from specc.errors import UserError
 from tests.projects import Project, smooth_table
 from tests.warehouse.test_views import client
 
-pytestmark = pytest.mark.needs("designs")
+pytestmark = pytest.mark.needs("pymoo")
 
 STUDY = """
 data: table.csv
