@@ -81,9 +81,7 @@ def _answered(
     # Under the target's own name, a prediction would pass for a measurement.
     frame = found.frame.rename({one: f"{one}_predicted" for one in finals if one in found.frame.columns})
     study = next(iter(finals.values())).loaded.study
-    # The reasons for a suggestion follow `in_domain`.
-    leading = takewhile(lambda one: one != "in_domain", found.frame.columns)
-    own = [one for one in leading if not _is_predicted(one, finals)]
+    own = takewhile(lambda one: one not in (*finals, "in_domain"), found.frame.columns)
     stated = {*design.vary, *design.fixed}
     inputs = [one for one in own if one in stated or not derivation(study, [one], ())[0]]
     tables = {"questions": _question(name, design, models, study.level, frame, inputs)}
@@ -92,13 +90,6 @@ def _answered(
         tables["design_neighbours"] = found.nearest.with_columns(design=pl.lit(name))
     notes = [Note(note.kind, name, f"Designs `{name}`: {note.message}") for note in found.notes]
     return Findings(tables, notes)
-
-
-def _is_predicted(name: str, finals: Mapping[str, FinalModel]) -> bool:
-    return name == "in_domain" or any(
-        name in (target, f"{target}_lower", f"{target}_upper") or name.startswith(f"{target}_score_")
-        for target in finals
-    )
 
 
 def _unanswered(

@@ -27,7 +27,8 @@ def design_boards(run: StoredRun) -> Iterator[Board]:
         numbers, *others = zip(*rows, strict=True)
         cells = dict(zip(question.columns, others, strict=True))
         columns: Columns = {table.columns[0]: numbers, **_columns(question, cells)}
-        yield Board(_title(question, len(rows)), columns, 1, [_remark(run, question)])
+        query = f"All columns, in SQL: FROM design({sql_text(run.study)}, {sql_text(question.name)})"
+        yield Board(_title(question, len(rows)), columns, 1, [_remark(question), query])
 
 
 def _places(question: Question) -> Sequence[int]:
@@ -73,7 +74,7 @@ def _columns(question: Question, cells: dict[str, Sequence[Any]]) -> Columns:
     return columns | predictions
 
 
-def _remark(run: StoredRun, question: Question) -> str:
+def _remark(question: Question) -> str:
     served: dict[str, list[str]] = {}
     for target, model in question.models.items():
         if question.stored_name(target) in question.columns:
@@ -88,6 +89,5 @@ def _remark(run: StoredRun, question: Question) -> str:
         HOPEFUL
         if question.kind != "suggest"
         else "These are chosen to learn from, and some will disappoint.",
-        f"In SQL: FROM design({sql_text(run.study)}, {sql_text(question.name)})",
     ]
     return " ".join(filter(None, sentences))
