@@ -54,8 +54,7 @@ def answer_designs(
         models: dict[str, str] = {}
         try:
             for target, (_, own) in by_target.items():
-                named = design.model_for(target)
-                models[target] = named if named in own else best_on(leaderboards[target], list(own), target)
+                models[target] = design.model_for(target) or best_on(leaderboards[target], list(own), target)
             trained = dict(zip(models, side_by_side(train, models.items()), strict=True))
             found.append(_answered(name, design, models, trained, threads))
         except Exception as error:
@@ -130,7 +129,9 @@ def _question(
 
 
 def _range(extent: Between | Whole | Values | None) -> dict[str, Any] | None:
-    return extent and asdict(extent) | ({"whole": True} if isinstance(extent, Whole) else {})
+    if extent is None:
+        return None
+    return asdict(extent) | ({"whole": True} if isinstance(extent, Whole) else {})
 
 
 def _sql_type(dtype: pl.DataType) -> str:

@@ -159,7 +159,9 @@ def _tables(setups: SetUps, findings: Mapping[str, Findings], designs: Findings)
     tables = {name: pl.concat(parts, how="diagonal_relaxed") for name, parts in frames.items()}
     scoped = [*by_scope(notes), *((None, note) for note in designs.notes)]
     return (
-        tables | designs.tables | {"notes": from_rows(note._asdict() | {"target": at} for at, note in scoped)}
+        tables
+        | dict(designs.tables)
+        | {"notes": from_rows(note._asdict() | {"target": at} for at, note in scoped)}
     )
 
 

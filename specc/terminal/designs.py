@@ -1,6 +1,6 @@
 """The best few designs of each question, as a person reads them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from specc.prose import counted, listed, quoted, rounded
@@ -50,7 +50,7 @@ def _title(question: Question, shown: int) -> str:
     return f"Designs {question.name}: {some}{found[question.kind]} ({', '.join(goals)})"
 
 
-def _columns(question: Question, cells: dict[str, Sequence[Any]]) -> Columns:
+def _columns(question: Question, cells: Mapping[str, Sequence[Any]]) -> Columns:
     """The inputs that vary, the goals, and each target's prediction. Inputs are not rounded again."""
     columns: Columns = {
         name: cells[name] for name in question.inputs if name not in question.settings["fixed"]
@@ -84,8 +84,8 @@ def _remark(question: Question) -> str:
     intervals = f", with {100 * question.settings['level']:g}% intervals" * has_intervals
     fixed = [f"{name} {value}" for name, value in question.settings["fixed"].items()]
     sentences = [
-        fixed and f"Fixed: {', '.join(fixed)}.",
-        models and f"Predicted by {listed(models)}{intervals}.",
+        f"Fixed: {', '.join(fixed)}." if fixed else "",
+        f"Predicted by {listed(models)}{intervals}." if models else "",
         HOPEFUL
         if question.kind != "suggest"
         else "These are chosen to learn from, and some will disappoint.",

@@ -69,8 +69,8 @@ def design_macro(runs: Sequence[StoredRun]) -> str:
     known = f"The questions are {quoted(queries, 20)}." if queries else "No stored run has `designs`."
     unknown = f"error('design(): there is no question `' || name || {sql_text(f'`. {known}')})"
     select = f"CASE {' '.join(_cases(queries))} ELSE {unknown} END" if queries else unknown
-    run, name = (f"'''' || replace({argument}, '''', '''''') || ''''" for argument in ("run", "name"))
-    asked = f"'WITH asked AS (SELECT ' || {run} || ' AS run, ' || {name} || ' AS question) '"
+    whose, which = (f"'''' || replace({argument}, '''', '''''') || ''''" for argument in ("run", "name"))
+    asked = f"'WITH asked AS (SELECT ' || {whose} || ' AS run, ' || {which} || ' AS question) '"
     return f"CREATE OR REPLACE MACRO design(run, name) AS TABLE SELECT * FROM query({asked} || {select})"
 
 

@@ -103,7 +103,8 @@ def table_of(run: StoredRun, name: str) -> pl.DataFrame:
 
 
 def design_frame(run: StoredRun, name: str) -> pl.DataFrame:
-    table, known = designs_of(run, name), {**POLARS_TYPES, "DATE": pl.Date()}
+    table = designs_of(run, name)
+    known = {str(kind): dtype for kind, dtype in POLARS_TYPES.items()} | {"DATE": pl.Date()}
     types = [known[kind] for kind in ("INTEGER", *types_of(run)[name].values())]
     return pl.DataFrame(table.rows, dict(zip(table.columns, types, strict=True)), orient="row")
 

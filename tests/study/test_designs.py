@@ -217,3 +217,25 @@ def test_plain_duckdb_has_the_macro_in_the_catalog_and_in_an_export(stored, tmp_
     for folder in (run.warehouse, tmp_path):
         with client(folder, **({"PYTHONPATH": os.environ["SPECC_OLD_DUCKDB"]} if old else {})) as ask:
             assert ask("FROM design('study', 'cheap')") == list(map(list, run.design("cheap").rows()))
+
+
+def test_odd_names_and_types_come_back_as_they_were(project):
+    rows = smooth_table(30).select(
+        "y",
+        number="a",
+        b="b",
+        B="c",
+        wet=pl.col("kind") == "round",
+        **{'it\'s "x"': pl.col("a") * pl.col("b")},
+    )
+    text = """
+    split: {test: 0.25, folds: 2}
+    models: {linear: {}}
+    designs: {"o'clock": {candidates: table.csv, goals: {y: maximize}}}
+    """
+    run = project.run(text, rows)
+    found, inputs = run.design("o'clock"), rows.columns[1:]
+    assert found["design_number"][0] == 1 and found.join(rows, inputs).height == found.height
+    assert project.sql("FROM design('study', 'o''clock')").rows() == found.rows()
+    again = specc.predict(run, found.select(inputs), project=project.folder, workers=1)
+    assert again["predicted"].to_list() == found["y_predicted"].to_list()
