@@ -24,8 +24,19 @@ if WINE:
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
-OPTIONAL = ("torch", "shap", "dask", "optuna", "imblearn", "lightgbm", "catboost", "ngboost", "pyoperon")
-MODULE_OF_EXTRA = {"bayes": "optuna", "samplers": "imblearn", "equations": "pyoperon"}
+OPTIONAL = (
+    "torch",
+    "shap",
+    "dask",
+    "optuna",
+    "imblearn",
+    "lightgbm",
+    "catboost",
+    "ngboost",
+    "pyoperon",
+    "pymoo",
+)
+MODULE_OF_EXTRA = {"designs": "pymoo", "bayes": "optuna", "samplers": "imblearn", "equations": "pyoperon"}
 
 
 def available(need):

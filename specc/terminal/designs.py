@@ -71,6 +71,10 @@ def _columns(question: Question, cells: Mapping[str, Sequence[Any]]) -> Columns:
             columns[name] = [rounded(value) for value in cells[name]]
     if not all(in_domain := cells.get("in_domain", ())):
         predictions["in domain"] = in_domain
+    # A suggestion's reasons say nothing if no gain is known, or if no condition is in doubt.
+    for name, blank in (("expected_improvement", None), ("chance_of_conditions", 1)):
+        if question.kind == "suggest" and any(value != blank for value in cells.get(name, ())):
+            predictions[name] = [rounded(value) for value in cells[name]]
     return columns | predictions
 
 
