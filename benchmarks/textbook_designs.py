@@ -1,8 +1,9 @@
-"""Design problems whose answers are known, with a `formula` as the model. The tests run each with one seed.
+"""Design problems whose answers are known, with a `formula` as the model. An argument asks for more seeds.
 
 The tables are simulated: random inputs, with the formula's own value as the target.
 """
 
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -119,10 +120,13 @@ def shortfall(problem, found):
 
 
 if __name__ == "__main__":
+    seeds = int(sys.argv[1]) if sys.argv[1:] else 1
     for name, problem in PROBLEMS.items():
         with tempfile.TemporaryDirectory() as folder:
             design, finals = question(problem, Path(folder))
-            found = [answer(replace(design, seed=seed), finals).frame for seed in range(5)]
+            found = [answer(replace(design, seed=seed), finals).frame for seed in range(seeds)]
         shares = [shortfall(problem, one) for one in found]
         sizes = sorted({one.height for one in found})
-        print(f"{name}: {min(shares):.3%} to {max(shares):.3%} short over 5 seeds, with {sizes} designs")
+        print(
+            f"{name}: {min(shares):.3%} to {max(shares):.3%} short over {seeds} seeds, with {sizes} designs"
+        )

@@ -179,8 +179,8 @@ class Appraiser:
         unwanted = {*self._given, *self.loaded.study.classes_by_target}
         derived = [step.name for step in steps if step.name not in unwanted and self._can_make([step.name])]
         frame = self.with_derived(table.frame.hstack(predicted), derived)
-        columns = [*(frame.get_column(name) for name in [*self.inputs, *derived]), *predicted]
-        return pl.DataFrame([*columns, pl.Series("in_domain", in_domain)])
+        own = [frame.get_column(name) for name in [*self.inputs, *derived]]
+        return pl.DataFrame([*own, *predicted, pl.Series("in_domain", in_domain)])
 
     def _named(self, target: str, columns: pl.DataFrame, rows: int) -> list[pl.Series]:
         """The columns of `predict` under the names that a design gives them. Without any, they are NULL."""

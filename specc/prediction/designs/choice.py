@@ -45,7 +45,8 @@ def chosen(appraiser: Appraiser, tried: Appraisal, random: np.random.Generator) 
 
 def _unlike(appraiser: Appraiser, found: Appraisal, apart: float) -> np.ndarray:
     """The best design, then the best that is visibly another, and so on."""
-    left, picked = np.argsort(found.costs[:, 0], kind="stable"), []
+    left = np.argsort(found.costs[:, 0], kind="stable")
+    picked: list[int] = []
     while len(left) and len(picked) < _BEST:
         picked.append(left[0])
         left = left[1:][appraiser.space.distances(found.frame[left[:1]], found.frame[left[1:]])[0] > apart]

@@ -21,8 +21,8 @@ _POPULATION = 100
 _DRAWS = 1000
 """The first population is the best of this many draws and as many tested rows."""
 _GENERATIONS = 30
-_FRONT_GENERATIONS = 12
-"""The most for each input that varies, and for three inputs more."""
+_FEWER_GENERATIONS = 12
+"""The most for each input that varies, and for three inputs more. Only a single goal needs the larger."""
 _MARGIN = 0.02
 """Codes reach this far beyond each range and are clipped to it, so that its very ends are tried."""
 _PATIENCE = 20
@@ -90,11 +90,12 @@ def _evolved(
     tried, (costs, violation) = [start], scores(start)
     goals, inputs = costs.shape[1], len(space.axes)
     problem = Problem(n_var=inputs, n_obj=goals, n_ieq_constr=1, xl=-_MARGIN, xu=1 + _MARGIN)
-    survival, variant, generations = FitnessSurvival(), "DE/rand/1/bin", _GENERATIONS
+    survival, variant = FitnessSurvival(), "DE/rand/1/bin"
+    generations = _GENERATIONS if goals == 1 and weights is None else _FEWER_GENERATIONS
     if goals > 1:
         # A front keeps its own variety, so it can afford to breed from its better designs.
         survival = RankAndCrowding(crowding_func="cd" if goals == 2 else "mnn")
-        variant, generations = "DE/ranked/1/bin", _FRONT_GENERATIONS
+        variant = "DE/ranked/1/bin"
     algorithm = GDE3(_POPULATION, variant, CR=0.9, F=(0.3, 0.9), survival=survival)
     algorithm.setup(problem, termination=NoTermination(), seed=int(random.integers(1 << 31)))
     best = np.argsort(violation, kind="stable")[: 2 * _DRAWS]
@@ -118,16 +119,20 @@ class _Progress:
 
     def __init__(self) -> None:
         self.idle = self.found = 0
-        self._violation = np.inf
+        self._violation, self._spread = np.inf, 0.0
         self._middle: tuple[float, float] = (np.inf, np.inf)
         self._marks: np.ndarray | None = None
         """The front, as it was after the last gain."""
+
+    def _gain(self, cost: float) -> float:
+        """A cost may near 0, or be far from it and hardly vary. Then its spread sets what counts."""
+        return _GAIN * float(np.clip(abs(cost), self._spread / 10, 10 * self._spread))
 
     def follow(self, costs: np.ndarray, violation: np.ndarray) -> None:
         """A lucky early design may stay the best for long, while the population is still catching up."""
         single = costs.shape[1] == 1 and not np.median(violation)
         middle = float(np.median(violation)), float(np.median(costs)) if single else 0.0
-        if middle[0] < 0.99 * self._middle[0] or middle[1] + _GAIN * abs(middle[1]) < self._middle[1]:
+        if middle[0] < 0.99 * self._middle[0] or middle[1] + self._gain(middle[1]) < self._middle[1]:
             self.idle, self._middle = 0, middle
 
     def add(self, costs: np.ndarray, violation: np.ndarray) -> None:
@@ -137,8 +142,9 @@ class _Progress:
         if not len(costs := costs[violation == 0]):
             return
         self.found += len(costs)
+        self._spread = max(self._spread, float(np.median(costs) - costs.min()))
         if (marks := self._marks) is not None:
-            gain = _GAIN * np.abs(marks[0]) if costs.shape[1] == 1 else _FRONT_GAIN * np.ptp(marks, axis=0)
+            gain = self._gain(marks[0, 0]) if costs.shape[1] == 1 else _FRONT_GAIN * np.ptp(marks, axis=0)
             if not len(costs := costs[~(marks <= costs[:, None] + gain).all(axis=2).any(axis=1)]):
                 return
             costs = np.vstack([marks, costs])
