@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,8 @@ def lineage_of(kind: type) -> Lineage:
     return Lineage(tuple(f"{base.__module__}.{base.__name__}" for base in kind.__mro__))
 
 
-def parameter_names(estimator: Any) -> list[str]:
+@lru_cache(maxsize=128)
+def parameter_names(estimator: Any) -> tuple[str, ...]:
     """The constructor's names and, where it passes `**kwargs` on, those of its bases."""
     names: list[str] = []
     for base in (base for base in estimator.__mro__[:-1] if "__init__" in vars(base)):
@@ -78,7 +80,7 @@ def parameter_names(estimator: Any) -> list[str]:
         names += [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         if not any(p.kind == p.VAR_KEYWORD for p in parameters):
             break
-    return names
+    return tuple(names)
 
 
 def accepted_names(estimator: type) -> list[str]:

@@ -154,11 +154,15 @@ class Encoder:
             return numbers(column)
         if not (categories := self.categories[name]):
             return np.full(len(column), -1.0)
-        is_text = isinstance(categories[0], str)
-        given = as_labels(column) if is_text else _labels(column)
-        # Among numbers, text that is no number is a new category, not a gap.
-        labels = given if is_text else given.cast(pl.Float64, strict=False)
-        codes = labels.replace_strict(categories, range(len(categories)), default=-1).to_numpy()
+        if isinstance(categories[0], str):
+            given = as_labels(column)
+            places = numbers(given.cast(pl.Enum(categories), strict=False).to_physical())
+            codes = np.where(np.isnan(places), -1, places)
+        else:
+            given = _labels(column)
+            # Among numbers, text that is no number is a new category, not a gap.
+            labels = given.cast(pl.Float64, strict=False)
+            codes = labels.replace_strict(categories, range(len(categories)), default=-1).to_numpy()
         return np.where(given.is_null().to_numpy(), np.nan, codes)
 
 
