@@ -54,7 +54,7 @@ def test_a_dict_and_a_frame_give_what_files_give_and_the_commands_work_later(pro
     done = run(data=table.to_pandas())
     assert done.study == "y_study"
     assert_frame_equal(predictions(done), predictions(project.run(TEXT, table)), check_exact=True)
-    assert project.python("generated/y_study/train_ridge.py", "--workers", 1).returncode == 0
+    assert project.python("generated/y_study/train_ridge.py", LOKY_MAX_CPU_COUNT="1").returncode == 0
     shutil.rmtree(project.folder / "warehouse" / "frames")
     for command in (
         ("verify", "y_study", "--leakage", "--workers", 1),

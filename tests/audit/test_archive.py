@@ -178,7 +178,7 @@ def test_forgetting_takes_only_what_no_other_run_needs(project):
     assert third.run_id in project.cli("forget", "study").output
     specc.forget(first.run_id, project=project.folder)
     assert damage(second) == []
-    assert specc.verify(second.run_id, project=project.folder).outcome == "identical"
+    assert specc.verify(second.run_id, project=project.folder, workers=1).outcome == "identical"
     assert [file.name for file in (warehouse / "inputs").iterdir()] == list(second.inputs.values())
     assert pl.read_parquet(warehouse / "studies/study/dataset.parquet")["a"].equals(smooth_table()["a"])
     specc.forget(second.run_id, project=project.folder)

@@ -71,7 +71,8 @@ def test_a_group_that_is_cut_from_an_id_is_one_too(loaded):
 def test_a_derived_category_of_new_rows_takes_the_spelling_of_the_study(project):
     table = table_with(name=[f"{['Wang', 'Park'][at % 2]}-{at}" for at in range(60)], y=[1.0, 9.0])
     project.run("derive: {by: \"split_part(name, '-', 1)\"}\nfeatures: [by]\nmodels: {linear: {}}", table)
-    said = specc.predict("study", pl.DataFrame({"name": ["PARK-70", "wang-71"]}), project=project.folder)
+    new = pl.DataFrame({"name": ["PARK-70", "wang-71"]})
+    said = specc.predict("study", new, project=project.folder, workers=1)
     assert said["predicted"].to_list() == pytest.approx([9, 1])
 
 
@@ -141,7 +142,8 @@ def test_new_rows_meet_the_codes(project):
     table = table_with(s=["1.1", "1.10"], y=[1.0, 9.0])
     project.run("features: {columns: [s, a], categorical: [s]}\nmodels: {linear: {}}", table)
     new = project.write("new.csv", "s,a\n1.10,2\n1.1,2\n")
-    assert specc.predict("study", new, project=project.folder)["predicted"].to_list() == pytest.approx([9, 1])
+    said = specc.predict("study", new, project=project.folder, workers=1)
+    assert said["predicted"].to_list() == pytest.approx([9, 1])
 
 
 @pytest.mark.parametrize("share", [1, 6, 10])

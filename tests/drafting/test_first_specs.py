@@ -65,8 +65,10 @@ def test_unusable_columns_are_named_and_the_spec_runs(project):
     assert (spec.data.path, spec.data.id) == ("../data/t.csv", "no")
     assert spec.features.columns == ["a", "b", "c", "kind"]
     assert json.loads(path.with_name("specc.schema.json").read_text("utf-8")) == specc.schema()
+    # Five splits of `auto` would show no more than one.
+    once = project.write("specs/once.yaml", "extends: s.yaml\nsplit: {test: 0.25}")
     scores = dict(
-        specc.run(path, project=project.folder, workers=1)
+        specc.run(once, project=project.folder, workers=1)
         .leaderboard.filter(metric="rmse")
         .select("model", "test")
         .rows()

@@ -68,7 +68,7 @@ def test_a_logged_target_survives_a_group_far_from_the_others(project):
     path = specc.init(project.write("t.csv", table), "y", project.folder / "s.yaml").spec
     assert load(path).spec.normalizations.target[0] == "log"
     path.write_text(path.read_text("utf-8").replace("  auto:", "  # auto:"), "utf-8")
-    assert project.cli("run", "s.yaml").exit_code == 0
+    assert project.cli("run", "s.yaml", "--workers", 1).exit_code == 0
 
 
 @pytest.mark.parametrize("alike", [True, False])

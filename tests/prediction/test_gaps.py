@@ -35,7 +35,7 @@ def test_notes_say_what_each_model_does_with_gaps(project, capsys):
     assert "In `ridge`, each fit fills it from the 5 nearest" in message
     assert "In `tree`, each fit leaves it missing" in message
     capsys.readouterr()
-    predicted = specc.predict(run, {"a": [8.5, None], "b": [None, 2.0]}, model="ridge")
+    predicted = specc.predict(run, {"a": [8.5, None], "b": [None, 2.0]}, model="ridge", workers=1)
     assert predicted["predicted"].to_list() == pytest.approx([8.5, 2], abs=0.6)
     assert predicted["reason"].to_list() == [None, "`a` is missing"]
     said = " ".join(capsys.readouterr().err.split())

@@ -35,7 +35,8 @@ def test_numbers_and_dates_that_fit_two_formats_take_the_studys(project, stated)
     ]
     for text in files:
         np.testing.assert_allclose(predicted(run, project.write("new.csv", text)), expected)
-    assert specc.predict(run, project.write("new.csv", "load,cast\n2.500,2023-03-04\n"))["load"].item() == 2.5
+    new = project.write("new.csv", "load,cast\n2.500,2023-03-04\n")
+    assert specc.predict(run, new, workers=1)["load"].item() == 2.5
 
 
 def test_an_unclear_number_names_the_option_that_settles_it(project):

@@ -222,8 +222,8 @@ def test_a_run_hands_over_its_estimator_and_shows_its_leaderboard(project):
 def test_rows_of_descriptions_are_skipped_as_the_error_says(project):
     run = project.run("features: [a, b]\nsplit: {test: 0.3, folds: 2}\nmodels: {ridge: {}}")
     project.write("new.csv", "a,b\nmm,kN\nSTART,\n1,2\n2,1\n2,2\n")
-    assert "`--skip 2`" in project.cli("predict", run.study, "new.csv").stderr
-    result = project.cli("predict", run.study, "new.csv", "--skip", "2")
+    assert "`--skip 2`" in project.cli("predict", run.study, "new.csv", "--workers", 1).stderr
+    result = project.cli("predict", run.study, "new.csv", "--skip", "2", "--workers", 1)
     assert [line[:4] for line in result.stdout.splitlines()[1:]] == ["1,2,", "2,1,", "2,2,"]
 
 

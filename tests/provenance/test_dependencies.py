@@ -248,7 +248,7 @@ def test_old_bytecode_never_runs_in_a_generated_script(project):
     variables = {"PYTHONDONTWRITEBYTECODE": ""}
     assert project.python("-m", "compileall", folder, **variables).returncode == 0
     edit_unseen(folder / "shelf.py", "LEVEL = 1", "LEVEL = 2")
-    done = project.python(folder / "run.py", **variables)
+    done = project.python(folder / "run.py", **variables, LOKY_MAX_CPU_COUNT="1")
     assert done.returncode == 0, done.stderr
     assert [levels(run) for run in specc.runs(project=project.folder)] == [{2.0}]
 

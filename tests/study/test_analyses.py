@@ -207,7 +207,7 @@ def test_a_size_too_small_is_null_with_a_note_and_analyses_change_no_result(proj
     assert filled.rows() == [(one, 3, 18), (one, 30, 18), (five, 3, 0), (five, 30, 18)]
     assert "NULL at 3 rows" in notes(project, five)
     assert "3 sizes come to 2" in notes(project, "sizes")
-    assert project.python("generated/study/train_linear.py").returncode == 0
+    assert project.python("generated/study/train_linear.py", LOKY_MAX_CPU_COUNT="1").returncode == 0
     assert project.sql("SELECT count(DISTINCT run_id) FROM learning_curves").item() == 1
 
 

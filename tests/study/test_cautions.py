@@ -117,7 +117,9 @@ def test_a_left_out_column_is_the_group_unless_the_spec_says_otherwise(project):
         )
         assert ours.equals(theirs)
     new = project.write("new.csv", table.head(9).drop("y"))
-    ours, theirs = (specc.predict(name, new, project=project.folder) for name in ("study", "stated"))
+    ours, theirs = (
+        specc.predict(name, new, project=project.folder, workers=1) for name in ("study", "stated")
+    )
     assert ours.equals(theirs)
     assert status(implied, "Do related") == "checked"
     assert notes(project, table, text % ", group: none") == {}

@@ -70,7 +70,7 @@ def test_declared_groups_that_share_twins_merge_and_the_run_verifies(project, fa
     assert set(merged["group_id"]) == {"L0 + L7 + L9"} and rows["group_id"].n_unique() == 10
     assert merged.select("split", "part", "fold").n_unique() == 5
     assert "twins_joined" in run.table("notes")["kind"]
-    assert project.cli("verify", "study", "--leakage").exit_code == 0
+    assert project.cli("verify", "study", "--leakage", "--workers", 1).exit_code == 0
 
 
 @pytest.mark.parametrize("group", ["", ", group: rig"])
@@ -93,7 +93,7 @@ def test_twins_of_fixed_test_rows_do_not_train_and_the_test_rows_stay(project, t
 def test_a_run_that_leaves_twins_out_verifies(project):
     path = spec(project, with_twins(simulated(), [(3, 115)]), "{test: {where: year >= 9}, group: rig}")
     assert len(specc.run(path, project=project.folder, workers=1).table("splits")) == 119
-    assert project.cli("verify", "study", "--leakage").exit_code == 0
+    assert project.cli("verify", "study", "--leakage", "--workers", 1).exit_code == 0
 
 
 def test_groups_that_would_all_merge_stay_apart_and_no_twin_trains(project):
