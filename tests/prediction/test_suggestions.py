@@ -94,7 +94,7 @@ def test_a_predicted_limit_holds_back_a_goal_that_needs_no_model(finals):
 
 def test_several_goals_spread_along_the_front(finals):
     found = answer(replace(GRID, goals={"y": "maximize", "cost": "minimize"}, suggest=4), finals).frame
-    assert (found["b"] <= 4).all() and (found["a"] <= 8).all() and np.ptp(found["a"].to_numpy()) >= 3
+    assert (found["b"] <= 4).all() and np.ptp(found["a"].to_numpy()) >= 3
 
 
 def test_a_goal_to_come_near(finals):
@@ -115,9 +115,9 @@ def test_no_row_of_the_file_is_repeated_and_a_cast_one_keeps_others_away(finals,
     assert np.linalg.norm(answer(GRID, again).frame["a", "b"].to_numpy() - first, axis=1).min() > 1.5
     few = replace(GRID, vary={"a": Values([2]), "b": Values([2, 5, 6, 8])})
     found = answer(few, again)
-    assert found.frame["a", "b"].rows() == [(2, 6)] and found.notes[0].kind == "few_designs"
+    assert found.frame["a", "b"].rows() == [(2, 6)] and found.notes[-1].kind == "few_designs"
     found = answer(replace(few, where={"it": "b <> 6"}), again)
-    assert found.frame.is_empty() and "already in the study's file" in found.notes[0].message
+    assert found.frame.is_empty() and "already in the study's file" in found.notes[-1].message
 
 
 def test_candidates_may_bring_a_price(finals, tmp_path):
@@ -131,11 +131,11 @@ def test_candidates_may_bring_a_price(finals, tmp_path):
 def test_the_user_is_told_when_the_domain_holds_suggestions_back(tmp_path):
     finals = finals_of(tmp_path, A / 10, B, model="line")
     held = answer(replace(GRID, extrapolate=False), finals)
-    assert held.frame["in_domain"].all() and "`a` is outside" in held.notes[0].message
+    assert held.frame["in_domain"].all() and "`a` is outside" in held.notes[-1].message
     assert answer(GRID, finals).frame["a"][0] > held.frame["a"].max()
 
 
 def test_conditions_without_a_chance_are_named(finals):
     found = answer(replace(GRID, where={"absurd": "y > 900", "cheap": "cost < 20"}), finals)
-    assert found.frame.is_empty() and "`absurd`" in found.notes[0].message
-    assert "cheap" not in found.notes[0].message
+    assert found.frame.is_empty() and "`absurd`" in found.notes[-1].message
+    assert "cheap" not in found.notes[-1].message

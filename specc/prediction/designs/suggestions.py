@@ -19,7 +19,7 @@ _POOL = 1000
 _ROUNDS, _PARENTS, _CHILDREN = 8, 60, 400
 _DIGITS = (2, 3, 4, 7)
 _SHORTLIST = 900
-_MOST_TESTED = 500
+_MOST_TESTED = 4000
 _APART = 0.15
 """The least distance within a batch, in shares of the ranges, as long as any design is that far away."""
 _HELD_BACK = 2
@@ -117,10 +117,11 @@ def _weighable(
 
 
 def _leading(tested: Appraisal) -> pl.DataFrame:
-    """Of many tested designs, those that the models think best."""
+    """Of many tested designs, those that the models think best, and some of every lower rank."""
     if tested.frame.height <= _MOST_TESTED:
         return tested.frame
-    return tested.frame[np.lexsort([pareto_rank(tested.costs), ~tested.feasible])[:_MOST_TESTED]]
+    ranks = np.lexsort([pareto_rank(tested.costs), ~tested.feasible]).argsort()
+    return tested.frame[_shortlist(1 / (1 + ranks), _MOST_TESTED)]
 
 
 def _bred(space: Space, parents: pl.DataFrame, reach: float, random: np.random.Generator) -> pl.DataFrame:
