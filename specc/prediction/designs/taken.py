@@ -45,7 +45,7 @@ class Taken:
         """Marks the designs that equal a row, to the digits of `space`."""
 
         def keys(frame: pl.DataFrame) -> pl.Series:
-            columns = []
+            columns: list[pl.Series] = []
             for name in self._names:
                 column, axis = values_of(frame, name), space.axes.get(name)
                 if values_of(self._rows, name).dtype.is_numeric():
