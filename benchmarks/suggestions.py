@@ -42,6 +42,16 @@ def suggested(design, finals):
     return suggest(Appraiser(design, finals), np.random.default_rng(design.seed)).inputs
 
 
+def finals_of(program):
+    """The best model by validation, on the rows that the file has now."""
+    study, models = program.study, list(program.models.values())
+    loaded = load(study, program.models, cascade)
+    keep_fold_models(loaded.rows, study.validation)
+    trained = [train(model, loaded.rows, study.validation) for model in models]
+    best = scores_of([one.held_out for one in trained], loaded.rows, study.validation).ranking()[0]
+    return {"y": FinalModel(loaded, models[best], trained[best].model)}
+
+
 def counts(pool, project, extrapolate, seeds=SEEDS):
     inputs = pool.drop("y")
     pool.write_csv(project / "tested.csv")
@@ -49,15 +59,11 @@ def counts(pool, project, extrapolate, seeds=SEEDS):
     (project / "replay.yaml").write_text(json.dumps(SPEC | {"features": inputs.columns}))
     position = {row: at for at, row in enumerate(inputs.rows())}
     with built(load_spec(project / "replay.yaml"), project, force=True) as program:
-        study, models = program.study, list(program.models.values())
+        study = program.study
 
         def choose(tested):
             pool[tested].write_csv(project / "tested.csv")
-            loaded = load(study, program.models, cascade)
-            keep_fold_models(loaded.rows, study.validation)
-            trained = [train(model, loaded.rows, study.validation) for model in models]
-            best = scores_of([one.held_out for one in trained], loaded.rows, study.validation).ranking()[0]
-            finals = {"y": FinalModel(loaded, models[best], trained[best].model)}
+            finals = finals_of(program)
             found = suggested(replace(study.designs["next"], extrapolate=extrapolate), finals)
             if found.is_empty():
                 # No untested row is in domain, and the note says what to do.

@@ -1,8 +1,10 @@
 """The best few designs of each question, as a person reads them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
+from specc.data.expressions.checks import parse
 from specc.prose import counted, listed, quoted, rounded
 from specc.quoting import sql_text
 from specc.terminal.tables import Board, Columns
@@ -28,7 +30,9 @@ def design_boards(run: StoredRun) -> Iterator[Board]:
         cells = dict(zip(question.columns, others, strict=True))
         columns: Columns = {table.columns[0]: numbers, **_columns(question, cells)}
         query = f"All columns, in SQL: FROM design({sql_text(run.study)}, {sql_text(question.name)})"
-        yield Board(_title(question, len(rows)), columns, 1, [_remark(question), query])
+        yield Board(
+            _title(question, len(rows)), columns, 1, [_remark(question, "improves_on" in columns), query]
+        )
 
 
 def _places(question: Question) -> Sequence[int]:
@@ -51,10 +55,16 @@ def _title(question: Question, shown: int) -> str:
 
 
 def _columns(question: Question, cells: Mapping[str, Sequence[Any]]) -> Columns:
-    """The inputs that vary, the goals, and each target's prediction. Inputs are not rounded again."""
+    """The inputs that vary, what goals and conditions read, and each target's prediction."""
     columns: Columns = {
         name: cells[name] for name in question.inputs if name not in question.settings["fixed"]
     }
+    if question.settings["candidates"]:
+        # The file has all their digits.
+        columns = {
+            name: [Decimal(f"{one:.6g}") if isinstance(one, float) and abs(one) < 1e6 else one for one in own]
+            for name, own in columns.items()
+        }
     predictions: Columns = {}
     for target in question.models:
         if (predicted := cells.get(question.stored_name(target))) is None:
@@ -66,19 +76,20 @@ def _columns(question: Question, cells: Mapping[str, Sequence[Any]]) -> Columns:
             for value, (low, high) in zip(predicted, ends, strict=True)
         ]
     in_intervals = {f"{target}_{end}" for target in predictions for end in ("lower", "upper")}
-    for name in question.settings["goals"]:
+    limited = (name for text in question.settings["where"].values() for name in parse(text).columns)
+    for name in [*question.settings["goals"], *(name for name in limited if name not in question.inputs)]:
         if name in cells and name not in {*columns, *predictions, *in_intervals}:
             columns[name] = [rounded(value) for value in cells[name]]
     if not all(in_domain := cells.get("in_domain", ())):
         predictions["in domain"] = in_domain
     # A suggestion's reasons say nothing if no gain is known, or if no condition is in doubt.
-    for name, blank in (("expected_improvement", None), ("chance_of_conditions", 1)):
+    for name, blank in (("expected_improvement", None), ("improves_on", None), ("chance_of_conditions", 1)):
         if question.kind == "suggest" and any(value != blank for value in cells.get(name, ())):
             predictions[name] = [rounded(value) for value in cells[name]]
     return columns | predictions
 
 
-def _remark(question: Question) -> str:
+def _remark(question: Question, has_mark: bool) -> str:
     served: dict[str, list[str]] = {}
     for target, model in question.models.items():
         if question.stored_name(target) in question.columns:
@@ -90,6 +101,7 @@ def _remark(question: Question) -> str:
     sentences = [
         f"Fixed: {', '.join(fixed)}." if fixed else "",
         f"Predicted by {listed(models)}{intervals}." if models else "",
+        "`improves_on` is the best comparable tested row, less its scatter." if has_mark else "",
         HOPEFUL
         if question.kind != "suggest"
         else "These are chosen to learn from, and some will disappoint.",

@@ -100,8 +100,15 @@ def reuse_of(run: StoredRun) -> Reuse:
 
 def _other_runs(run: StoredRun) -> Iterator[StoredRun]:
     """Runs that put other questions to the same models have the same scores, and so are one attempt."""
-    first = {run.results_hash: run}
-    for other in stored_runs(run.warehouse):
+    first, runs = {run.results_hash: run}, list(stored_runs(run.warehouse))
+    # A spec that once had this spec's scores stays the same attempt when rows are added.
+    ours = {one.results_hash: one for one in runs if _spec(one) == _spec(run)}
+    twins = {
+        _spec(one)
+        for one in runs
+        if one.results_hash in ours and (types_of(one) or types_of(ours[one.results_hash]))
+    }
+    for other in (one for one in runs if _spec(one) not in twins):
         same = first.setdefault(other.results_hash, other)
         if same is other or not (types_of(same) or types_of(other)):
             yield other

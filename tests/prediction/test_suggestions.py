@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.spatial.distance import pdist
-from scipy.stats import norm
+from scipy.stats import norm, t
 
 import specc
 from specc.data.source import Source
@@ -33,8 +33,8 @@ def simulated(a, b):
     return 50 - (a - 7) ** 2 / 2 - (b - 3) ** 2 / 2
 
 
-def finals_of(folder, a, b, waiting=(), cracked=(), model="baseline"):
-    table = pl.DataFrame({"a": a, "b": b, "y": simulated(a, b), "cracked": False})
+def finals_of(folder, a, b, waiting=(), cracked=(), model="baseline", y=simulated):
+    table = pl.DataFrame({"a": a, "b": b, "y": y(a, b), "cracked": False})
     table = table.with_columns(grade=pl.Series(np.where(b > np.median(b), "high", "low")))
     others = [{"a": a, "b": b, "cracked": False} for a, b in waiting]
     others += [{"a": a, "b": b, "y": 1.0, "cracked": True} for a, b in cracked]
@@ -59,7 +59,7 @@ def test_a_baseline_still_leads_to_the_peak_with_a_batch_that_is_spread_and_seed
     assert found.equals(answer(SQUARE, finals, threads=2).frame)
 
 
-def test_the_reasons_follow_the_normal_distribution(tmp_path):
+def test_the_reasons_follow_the_t_distribution(tmp_path):
     finals = finals_of(tmp_path, A[:12], B[:12], model="line")
     one = replace(GRID, vary={"a": Values([2, 9]), "b": Values([2])}, suggest=1)
 
@@ -67,15 +67,29 @@ def test_the_reasons_follow_the_normal_distribution(tmp_path):
         return answer(replace(one, **changes), finals).frame[name].item()
 
     # The chance of one limit gives the mean, and so the chance of another.
-    spread = reason("y_uncertainty")
-    mean = 44 + spread * norm.ppf(reason("chance_of_conditions", where={"it": "y > 44"}))
+    spread, shape = reason("y_uncertainty"), t(5, scale=0.6**0.5)
+    mean = 44 + spread * shape.ppf(reason("chance_of_conditions", where={"it": "y > 44"}))
     band = f"y BETWEEN {mean - spread} AND {mean + 2 * spread}"
-    assert reason("chance_of_conditions", where={"it": band}) == pytest.approx(0.8186, abs=0.03)
+    assert reason("chance_of_conditions", where={"it": band}) == pytest.approx(
+        shape.cdf(2) - shape.cdf(-1), abs=0.03
+    )
     # Improvements on the tested row (2, 2), upward and downward, differ by the gap between the means.
     up, down = (reason("expected_improvement", goals={"y": way}) for way in ("maximize", "minimize"))
     z = (up - down) / spread
-    assert up == pytest.approx(spread * (z * norm.cdf(z) + norm.pdf(z)), rel=0.03)
+    assert up == pytest.approx(spread * shape.expect(lambda x: x + z, lb=-z), rel=0.03)
+    assert reason("improves_on") == pytest.approx(simulated(2, 2), abs=3)
     assert mean - (up - down) == pytest.approx(simulated(2, 2), abs=3)
+
+
+def test_the_chance_is_that_of_one_test_with_its_scatter(tmp_path):
+    random = np.random.default_rng(1)
+    a, b = random.uniform(0, 10, (2, 200))
+    finals = finals_of(tmp_path, a, b, model="line", y=lambda a, _: 3 * a + random.normal(0, 2, len(a)))
+    design = replace(GRID, vary={"a": Values([5]), "b": Values([5])}, where={"it": "y <= 17"})
+    found = answer(design, finals)
+    assert found.frame["y_uncertainty"].item() == pytest.approx(2, rel=0.2)
+    assert found.frame["chance_of_conditions"].item() == pytest.approx(norm.cdf(1), abs=0.07)
+    assert found.frame["improves_on"].item() is None and "No tested row" in found.notes[0].message
 
 
 def test_conditions_on_inputs_and_totals_hold_exactly(finals):
@@ -113,6 +127,7 @@ def test_no_row_of_the_file_is_repeated_and_a_cast_one_keeps_others_away(finals,
     first = answer(GRID, finals).frame["a", "b"].row(0)
     again = finals_of(tmp_path, A, B, waiting=[first], cracked=[(2, 5)])
     assert np.linalg.norm(answer(GRID, again).frame["a", "b"].to_numpy() - first, axis=1).min() > 1.5
+    assert "1 row without a result" in " ".join(note.message for note in answer(GRID, again).notes)
     few = replace(GRID, vary={"a": Values([2]), "b": Values([2, 5, 6, 8])})
     found = answer(few, again)
     assert found.frame["a", "b"].rows() == [(2, 6)] and found.notes[-1].kind == "few_designs"

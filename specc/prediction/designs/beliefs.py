@@ -29,6 +29,11 @@ _LEAST_SHARE = 0.1
 """Of the process's uncertainty, which is left even where the model validates without error."""
 _WEIGHT_VARIANCE = 0.3**2
 """Of the model's weight about one half, before validation has said anything."""
+_LEAST_DOUBT = 0.25
+"""The least share of the model's held-out variance in a test's. The process was tuned on the held-out rows,
+so only the model's errors are free of them."""
+_INFORMED = 0.95
+"""A model's scores say something if they miss by less than this share of what a constant does."""
 
 
 class _Process(QuickProcess):
@@ -45,22 +50,46 @@ class _Process(QuickProcess):
 
 
 class Belief:
-    """A normal distribution of one predicted column at any design. One test's scatter is no part of it."""
+    """The distribution of one predicted column at any design: of its mean result, and of one test."""
 
     def __init__(
-        self, encode: Encoding, known: np.ndarray, actual: np.ndarray, held: Sequence[Held], name: str
+        self,
+        encode: Encoding,
+        known: np.ndarray,
+        actual: np.ndarray,
+        held: Sequence[Held],
+        name: str,
+        is_score: bool,
     ) -> None:
-        self._encode, self._name = encode, name
+        self._encode, self._name, self._is_score = encode, name, is_score
         self._centre, self._unit = actual.mean(), actual.std() or 1.0
         process = _Process(tuning_rows=_TUNING_ROWS).fit(known, (actual - self._centre) / self._unit)
         self._process, self._factor = process, process.factor()
         self._weight, self._share = 0.5, 1.0
+        self._noise, self._stretch, self._missed = np.exp(process.logs_[-1]), 1.0, 1.0
         if held:
             # This is what the process would miss by, had it learned without each fold's rows.
             inverse = cho_solve((self._factor, True), np.eye(len(known)))
-            own = [np.linalg.solve(inverse[np.ix_(at, at)], process.weights_[at]) for at, _ in held]
-            theirs = [(actual[at] - values) / self._unit for at, values in held]
-            self._weight, self._share = _blend(np.concatenate(own), np.concatenate(theirs))
+            blocks = [(inverse[np.ix_(at, at)], process.weights_[at]) for at, _ in held]
+            own = np.concatenate([np.linalg.solve(*one) for one in blocks])
+            theirs = np.concatenate([(actual[at] - values) / self._unit for at, values in held])
+            self._weight, self._share = _blend(own, theirs)
+            if np.isfinite(theirs).all():
+                claimed = np.concatenate([np.linalg.inv(block).diagonal() for block, _ in blocks])
+                self._stretch = max(1.0, np.mean((own + self._weight * (theirs - own)) ** 2 / claimed))
+                self._missed = np.mean(theirs**2)
+        if is_score and self._missed < _INFORMED**2:
+            # No test measures a score, so a goal or a limit means the one that the model gives.
+            self._weight = 1.0
+
+    def of_a_test(self, designs: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The means and standard deviations of one test's result, as wide as held-out errors were."""
+        mean, spread = self.at(designs)
+        if self._is_score:
+            return mean, spread
+        own = self._stretch * ((spread / self._unit / self._share) ** 2 + self._noise)
+        doubt = max(self._weight, _LEAST_DOUBT)
+        return mean, self._unit * np.sqrt((1 - doubt) * own + doubt * self._missed)
 
     def at(self, designs: pl.DataFrame, jointly: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """For designs with predictions: the means, and the standard deviations or the covariance's root."""
@@ -90,7 +119,7 @@ def beliefs_of(final: FinalModel, designs: pl.DataFrame, columns: Sequence[str])
         name = study.target if label is None else f"{study.target}_score_{label}"
         actual = (y if label is None else y == label)[kept].astype(np.float64)
         held = [(at, one.predicted if label is None else one.score_of(label)) for at, one in folds]
-        beliefs[name] = Belief(encode, known[kept], actual, held, name)
+        beliefs[name] = Belief(encode, known[kept], actual, held, name, is_score=label is not None)
     return beliefs
 
 

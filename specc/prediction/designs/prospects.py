@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtrit
 from scipy.stats import qmc
 
 from specc.columns import numbers, values_of
@@ -23,6 +23,10 @@ _BOLDNESS = 3
 better a design can be."""
 _LONG_SHOT = 0.01
 """What a draw counts for if it meets the conditions only when widened. It guides where no other does."""
+_FREEDOM = 5
+"""Of the t distribution of a test's result. Real tables have more surprises than a normal one allows."""
+_SUREST = 0.99
+"""Neither the draws nor the held-out rows can vouch for a greater chance."""
 _DRAWS = 256
 _CHUNK = 1000
 
@@ -74,13 +78,19 @@ class Prospects:
         width = len(goals) + len(self.beliefs) + len(self._finals)
         normal = qmc.MultivariateNormalQMC(np.zeros(width), rng=random).random(_DRAWS).T
         self._normal = dict(zip(self.beliefs, normal, strict=False))
+        tailed = stdtrit(_FREEDOM, ndtr(normal)) * np.sqrt(1 - 2 / _FREEDOM)
+        self._tailed = dict(zip(self.beliefs, tailed, strict=False))
+        # Widening only blurs a number to come near, since no result is better than that number.
+        self._boldness = _BOLDNESS if any(isinstance(goal, str) for goal in goals.values()) else 1
         self._lots = dict(zip(self._finals, ndtr(normal[len(self.beliefs) :]), strict=False))
         self._directions = np.abs(normal[-len(goals) :]) / np.linalg.norm(normal[-len(goals) :], axis=0)
         costs, met = self._expected(pl.concat([tested, designs[:_CHUNK]], how="vertical_relaxed"))
         known = costs[np.isfinite(costs).all(axis=1)]
         self._unit = np.where(np.ptp(known, axis=0) > 0, np.ptp(known, axis=0), 1)
         self._worst = known.max(axis=0) + self._unit / 10
-        self.best = self._worth(costs[: tested.height][met[: tested.height], None]).max(axis=0, initial=0)
+        self.marks = costs[: tested.height][(met & np.isfinite(costs).all(axis=1))[: tested.height]]
+        """The costs of the tested designs that meet the conditions."""
+        self.best = self._worth(self.marks[:, None]).max(axis=0, initial=0)
         """For each draw, the worth of the best tested design that meets the conditions."""
 
     def promise(self, designs: pl.DataFrame) -> np.ndarray:
@@ -90,23 +100,45 @@ class Prospects:
     def bold(self, designs: pl.DataFrame, jointly: bool = False) -> Drawn:
         """Widened draws. If `jointly`, like designs have like results, so a second one gains little."""
         draws = self._draws(designs, jointly)
-        costs, met = self._judged(designs, draws, _BOLDNESS)
+        costs, met = self._judged(designs, draws, self._boldness)
         if self._limits:
             met = np.maximum(self._judged(designs, draws, 1)[1], _LONG_SHOT * met)
         return Drawn(self._worth(costs), met)
 
+    def hope(self, designs: pl.DataFrame) -> np.ndarray:
+        """What one test is expected to gain, not widened. The middle feasible design stands in for a mark."""
+        drawn = self._tests(designs)
+        if self.best.any():
+            return drawn.gain(self.best)
+        costs, met = self._expected(designs)
+        return drawn.gain(np.median(self._worth(costs[met, None]), axis=0) if met.any() else self.best)
+
     def reasons(self, designs: pl.DataFrame) -> list[pl.Series]:
         """Why each design is worth a test, by itself and as believed."""
-        costs, met = self._judged(designs, self._draws(designs, False), 1)
-        gain = Drawn(self._worth(costs), met).gain(self.best)
+        drawn = self._tests(designs)
+        gain, chance = drawn.gain(self.best), drawn.met.mean(axis=1)
         if not self.best.any():
             gain = np.full(designs.height, np.nan)
         else:
             gain = gain * self._unit[0] if len(self._unit) == 1 else gain / self.best.mean()
-        columns = {"expected_improvement": gain, "chance_of_conditions": met.mean(axis=1)}
+        columns = {"expected_improvement": gain}
+        if len(self._unit) == 1:
+            sign = -1 if "maximize" in self._appraiser.design.goals.values() else 1
+            mark = sign * self.marks.min() if len(self.marks) else np.nan
+            columns["improves_on"] = np.full(designs.height, mark)
+        columns["chance_of_conditions"] = chance.clip(max=_SUREST) if self._limits else chance
         for name, belief in self.beliefs.items():
-            columns[f"{name}_uncertainty"] = belief.at(self._with_features(designs))[1]
+            columns[f"{name}_uncertainty"] = belief.of_a_test(self._with_features(designs))[1]
         return [pl.Series(name, one, nan_to_null=True).round_sig_figs(3) for name, one in columns.items()]
+
+    def _tests(self, designs: pl.DataFrame) -> Drawn:
+        """Draws of one test of each design, with its scatter."""
+        draws, featured = {}, self._with_features(designs)
+        for name, belief in self.beliefs.items():
+            mean, spread = belief.of_a_test(featured)
+            draws[name] = mean, np.outer(spread, self._tailed[name])
+        costs, met = self._judged(designs, draws, 1)
+        return Drawn(self._worth(costs), met)
 
     def _with_features(self, designs: pl.DataFrame) -> pl.DataFrame:
         return self._appraiser.with_derived(designs, dict.fromkeys(self._features))

@@ -14,6 +14,7 @@ from specc.prediction.designs.search import approach, weighted
 from specc.prediction.designs.space import Space
 from specc.prediction.designs.taken import Taken
 from specc.prediction.domain import reasons
+from specc.prose import counted
 
 _POOL = 1000
 _ROUNDS, _PARENTS, _CHILDREN = 8, 60, 400
@@ -22,6 +23,8 @@ _SHORTLIST = 900
 _MOST_TESTED = 4000
 _APART = 0.15
 """The least distance within a batch, in shares of the ranges, as long as any design is that far away."""
+_HOPEFUL = 0.25
+"""A batch takes only designs that are expected to gain this share of the most that any other is."""
 _HELD_BACK = 2
 """The user is told if a design out of domain promises this many times as much as any within."""
 
@@ -73,6 +76,7 @@ def suggest(appraiser: Appraiser, random: np.random.Generator) -> Suggested:
     notes = _domain_notes(appraiser, pool, promise, inside)
     if chosen.is_empty():
         return Suggested(nothing, [], notes, tried)
+    notes = [*_mark_notes(appraiser, prospects, tested.frame.height, waiting.frame.height), *notes]
     if chosen.height < count:
         message = f"Only {chosen.height} of {count} designs are suggested: no other was found that is new "
         notes.append(Note("few_designs", "", message + "and has a chance of meeting the conditions."))
@@ -152,13 +156,18 @@ def _batch(
         return designs
     frame = pl.concat([designs, waiting], how="vertical_relaxed")
     drawn = prospects.bold(frame, jointly=True)
-    best, gaps, chosen = prospects.best, np.full(frame.height, _APART), list[int]()
-    ahead = list(range(designs.height, frame.height)) or [0]
+    # With many inputs, designs that differ in only one of them are still alike.
+    wide = _APART * np.sqrt(max(len(space.axes), 1))
+    best, gaps, chosen = prospects.best, np.full(frame.height, wide), list[int]()
+    hope, ahead = prospects.hope(frame), list(range(designs.height, frame.height))
     while len(chosen) < count:
         if ahead:
             at = ahead.pop()
         elif (scores := ranked(drawn, best) * (gaps > 0)).any():
-            at = int(np.lexsort([-scores, -gaps * (scores > 0)])[0])
+            room = np.minimum(gaps, _APART) * (scores > 0)
+            fit = room == room.max()
+            fit &= hope >= _HOPEFUL * hope[fit].max()
+            at = int(np.lexsort([-scores, -gaps * fit])[0])
         else:
             break
         if at < designs.height:
@@ -167,6 +176,27 @@ def _batch(
         gaps = np.minimum(gaps, space.distances(frame[at], frame)[0])
         gaps[at] = 0
     return designs[chosen]
+
+
+def _mark_notes(appraiser: Appraiser, prospects: Prospects, allowed: int, waiting: int) -> list[Note]:
+    """What the suggestions improve on, and what they keep away from."""
+    notes, marks, rows = [], len(prospects.marks), appraiser.tested.frame.height
+    like = "within the question's ranges, fixed values and conditions"
+    if not marks:
+        message = f"No tested row is {like}, so `expected_improvement` is empty."
+        notes.append(Note("design_mark", "", message))
+    elif allowed < min(rows / 2, _MOST_TESTED):
+        message = (
+            f"`expected_improvement` is over the best of {counted(marks, 'tested row')} {like}. "
+            "The study's other rows may be better."
+        )
+        notes.append(Note("design_mark", "", message))
+    if waiting:
+        message = (
+            f"The suggestions keep away from {counted(waiting, 'row')} without a result, as tests under way."
+        )
+        notes.append(Note("design_waiting", "", message))
+    return notes
 
 
 def _domain_notes(

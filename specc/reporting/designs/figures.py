@@ -20,6 +20,7 @@ from specc.reporting.figures.style import BLUE, GUIDE, RED
 MOST_GOALS = 4
 MOST_PANELS = 9
 MOST_CATEGORIES = 12
+MOST_NUMBERED = 12
 
 DESIGN, NEAREST = "design", "nearest"
 TESTED: dict[str, tuple[str, dict[str, Any]]] = {
@@ -243,13 +244,26 @@ def _whiskers(axes: Axes, designs: pl.DataFrame, x: str, y: str) -> None:
 
 
 def _number(axes: Axes, designs: pl.DataFrame) -> None:
-    """Numbers the first and the last design, and the others where there is room."""
+    """Neighbours among a few designs share a label. Of many, only those with room have one, and the ends."""
     rows = designs.drop_nulls().rows()
     spans = np.array([np.ptp(axes.get_xlim()), np.ptp(axes.get_ylim())])
-    taken: list[np.ndarray] = []
+    labels: dict[tuple[float, ...], list[int]] = {}
     for number, *place in [*rows[:1], *rows[-1:], *rows[1:-1]]:
-        if all(np.abs((place - other) / spans).max() > 0.08 for other in taken):
-            taken.append(np.array(place))
-            axes.annotate(
-                str(number), tuple(place), (-3, 2), textcoords="offset points", ha="right", size=6, zorder=5
-            )
+        near = [other for other in labels if np.abs(np.subtract(place, other) / spans).max() <= 0.08]
+        if not near:
+            labels[tuple(place)] = [number]
+        elif len(rows) <= MOST_NUMBERED:
+            labels[near[0]].append(number)
+    box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5}
+    for spot, own in labels.items():
+        text = ", ".join(map(str, sorted(own)))
+        axes.annotate(
+            text,
+            (spot[0], spot[1]),
+            (-4, 4),
+            textcoords="offset points",
+            ha="right",
+            size=6,
+            zorder=5,
+            bbox=box,
+        )

@@ -70,8 +70,12 @@ def reasons(one: Answered) -> list[str]:
     )
     meanings = {
         "expected_improvement": f"the mean {gain}, if that design alone is tested",
-        "chance_of_conditions": "the chance that it then meets the conditions",
-    } | {f"{name}_uncertainty": f"the standard deviation of its `{name}`" for name in one.question.models}
+        "improves_on": "the mark for that gain: the best comparable tested row, less its scatter",
+        "chance_of_conditions": "the chance that one test of the design meets the conditions",
+    } | {
+        f"{name}_uncertainty": f"the standard deviation of one test's `{name}`"
+        for name in one.question.models
+    }
     own = meanings.keys() & one.question.columns if one.question.kind == "suggest" else ()
     return [" ".join(f"`{name}` is {text}." for name, text in meanings.items() if name in own)] if own else []
 

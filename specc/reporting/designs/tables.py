@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import dropwhile
 from typing import Any
 
 from specc.prose import rounded
@@ -42,18 +43,26 @@ def design_tables(one: Answered) -> dict[str, Table]:
 
 
 def _cells(one: Answered, design: Row, prefix: str) -> Row:
-    """By heading. An interval is one cell. The goals come first, since a narrow screen shows only those."""
+    """By heading. An interval is one cell. The inputs come last, since a narrow screen shows few columns."""
 
     def subject(name: str) -> str:
         return output.target if (output := one.output(name)) else name
 
+    def place(name: str) -> tuple[bool, ...]:
+        is_input = name in one.question.inputs
+        is_reason = one.question.kind == "suggest" and name in after_domain
+        return subject(name) not in goals, is_input or subject(name) not in read, not is_reason
+
     cells: Row = {}
-    goals = set(map(subject, one.goals))
-    for name in sorted(design, key=lambda name: subject(name) not in goals):
+    goals, read = set(map(subject, one.goals)), set(map(subject, one.read))
+    after_domain = list(dropwhile(lambda name: name != "in_domain", design))[1:]
+    # The file of candidates has all their digits.
+    shown = short if one.question.settings["candidates"] else _input
+    for name in sorted(design, key=place):
         value, output = design[name], one.outputs.get(name)
         if output is None:
             if name != "in_domain" or not all(other[name] for other in one.designs):
-                cells[one.with_unit(name)] = _input(value) if name in one.question.inputs else rounded(value)
+                cells[one.with_unit(name)] = shown(value) if name in one.question.inputs else rounded(value)
         elif output.part == "predicted":
             cells[one.with_unit(name, prefix + output.target)] = rounded(value)
         elif output.part == "score":
