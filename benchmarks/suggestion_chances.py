@@ -58,6 +58,5 @@ if __name__ == "__main__":
         print(f"{name}: within two deviations {found['within'].mean():.3f}, Brier score {brier:.3f}")
         for low, high in ((0, 0.05), (0.05, 0.5), (0.5, 0.95), (0.95, 1.01)):
             own = found.filter(pl.col("chance").is_between(low, high, closed="left"))
-            print(
-                f"  from {low}: {own.height} cases, stated {own['chance'].mean():.3f}, met {own['met'].mean():.3f}"
-            )
+            stated, met = own["chance"].mean(), own["met"].mean()
+            print(f"  from {low}: {own.height} cases, stated {stated:.3f}, met {met:.3f}")

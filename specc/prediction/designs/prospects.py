@@ -23,6 +23,8 @@ _BOLDNESS = 3
 better a design can be."""
 _LONG_SHOT = 0.01
 """What a draw counts for if it meets the conditions only when widened. It guides where no other does."""
+_FAIR = 0.25
+"""A design with less than this share of the best chance is a gamble, whatever it would gain."""
 _FREEDOM = 5
 """Of the t distribution of a test's result. Real tables have more surprises than a normal one allows."""
 _SUREST = 0.99
@@ -108,10 +110,12 @@ class Prospects:
     def hope(self, designs: pl.DataFrame) -> np.ndarray:
         """What one test is expected to gain, not widened. The middle feasible design stands in for a mark."""
         drawn = self._tests(designs)
+        chance = drawn.met.mean(axis=1, keepdims=True)
+        drawn = Drawn(drawn.worth, drawn.met * (chance >= _FAIR * chance.max()))
         if self.best.any():
-            return drawn.gain(self.best)
+            return ranked(drawn, self.best)
         costs, met = self._expected(designs)
-        return drawn.gain(np.median(self._worth(costs[met, None]), axis=0) if met.any() else self.best)
+        return ranked(drawn, np.median(self._worth(costs[met, None]), axis=0) if met.any() else self.best)
 
     def reasons(self, designs: pl.DataFrame) -> list[pl.Series]:
         """Why each design is worth a test, by itself and as believed."""

@@ -51,7 +51,12 @@ def _cells(one: Answered, design: Row, prefix: str) -> Row:
     def place(name: str) -> tuple[bool, ...]:
         is_input = name in one.question.inputs
         is_reason = one.question.kind == "suggest" and name in after_domain
-        return subject(name) not in goals, is_input or subject(name) not in read, not is_reason
+        return (
+            name != "candidate",
+            subject(name) not in goals,
+            is_input or subject(name) not in read,
+            not is_reason,
+        )
 
     cells: Row = {}
     goals, read = set(map(subject, one.goals)), set(map(subject, one.read))
