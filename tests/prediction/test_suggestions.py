@@ -90,7 +90,7 @@ def test_the_chance_is_that_of_one_test_with_its_scatter(tmp_path):
     assert found.frame["y_uncertainty"].item() == pytest.approx(2, rel=0.2)
     assert found.frame["chance_of_conditions"].item() == pytest.approx(norm.cdf(1), abs=0.07)
     assert found.frame["improves_on"].item() == pytest.approx(15, abs=1)
-    assert "over the best of 1 tested row" in found.notes[0].message
+    assert "over the best of 1 tested row" in found.notes[1].message
 
 
 def test_conditions_on_inputs_and_totals_hold_exactly(finals):
