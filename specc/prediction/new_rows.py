@@ -26,6 +26,7 @@ from specc.data.steps import Filter, read_sql
 from specc.errors import UserError
 from specc.program.rows import LoadedStudy, derivation, with_columns
 from specc.prose import quoted
+from specc.warehouse.frames import renamed_for_sql
 
 _MOST_HINTS = 3
 """With more columns lacking, the cause is hardly a misspelling."""
@@ -90,6 +91,8 @@ class _Reader:
             partial(fetch, base=base) if base else partial(locate, base=Path())
         )
         self.study, self.known, self.needed = loaded.study, loaded.table.frame, needed
+        self.in_sql = renamed_for_sql((loaded.shared or loaded).table.frame.columns)
+        """The names that `dataset()` and `design()` give to columns that differ only in letter case."""
         # A file that holds no comma reads as one with a decimal point, and so has no say.
         formats = loaded.table.formats.items()
         self.formats: dict[str, Any] = {
@@ -115,6 +118,8 @@ class _Reader:
                     # A loose match must not take another of the study's columns, as `B` for `b`.
                     if header == text or header not in self.known.columns:
                         found.setdefault(name, header)
+            if self.in_sql.get(name) in headers:
+                found.setdefault(name, self.in_sql[name])
         lacking = derivation(self.study, self.needed, list(found))[1]
         if len(lacking) > _MOST_HINTS:
             raise LackingColumns(
@@ -123,6 +128,7 @@ class _Reader:
                 "repeated on all of the study's rows."
             )
         if lacking:
+            headers = [header for header in headers if header not in found.values()] or headers
             raise LackingColumns(
                 "\n".join(
                     f"{subject} no column `{name}`. {nearest_headers(name, headers)}" for name in lacking
@@ -189,7 +195,7 @@ class _Reader:
             kind = self.known.schema.get(name, pl.Null())
             columns[header] = Column(
                 type="text" if kind == pl.String else "number" if kind.is_numeric() else None,
-                nth=self.useful[name].nth if header != name else None,
+                nth=self.useful[name].nth if header not in (name, self.in_sql.get(name)) else None,
                 fill_down=self.useful[name].fill_down,
                 exact=True,
             )

@@ -1,11 +1,14 @@
 """One model or combiner, as a spec lists it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from specc.catalogue.kinds import COMBINERS, KINDS, kind_named
+from specc.catalogue.libraries import accepted_names
 from specc.catalogue.names import CLASS_SCORES, CORRECTIONS, LOSSES, META_MODELS, RULES
 from specc.catalogue.portfolio import EFFORTS
 from specc.errors import suggestion
@@ -70,6 +73,16 @@ def _corrects(given: Any) -> Any:
     return given if isinstance(given, dict | Corrects) else {"model": given}
 
 
+def _parameters_of(name: str) -> set[str]:
+    """Those of a built-in kind whose library is installed. Reading a spec imports no class of the user's."""
+    names: set[str] = set()
+    if kind := KINDS.get(name):
+        for path in filter(None, (kind.regressor, kind.classifier)):
+            with suppress(ImportError, AttributeError):
+                names.update(accepted_names(resolve_name(path)))
+    return names
+
+
 class Model(Section):
     """A single model."""
 
@@ -132,7 +145,7 @@ class Model(Section):
 
     @classmethod
     def advice(cls, key: str, given: dict[str, Any]) -> str:
-        if given.get("kind") == "equation" and key in ("form", "size", "operators", "random_state"):
+        if key in _parameters_of(str(given.get("kind"))):
             return f"It goes under `params`, as in `params: {{{key}: ...}}`."
         return super().advice(key, given)
 

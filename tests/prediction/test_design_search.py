@@ -8,17 +8,19 @@ import pytest
 
 import specc
 from specc.data.source import Source
+from specc.errors import UserError
 from specc.prediction.designs.answer import answer
 from specc.prediction.designs.appraisal import Appraiser
 from specc.prediction.designs.space import Space
 from specc.prediction.final_model import train_final
+from specc.prediction.new_rows import new_rows
 from specc.program.designs import Between, Design, Total, Values, Whole
 from specc.program.folder import program_in
 from tests.projects import ROOT, Project, smooth_table
 
 TEXTBOOK = runpy.run_path(str(ROOT / "benchmarks" / "textbook_designs.py"))
 STUDY = """
-derive: {cost: 3 * a + b}
+derive: {cost: 3 * a + b, net: a * b}
 filters: {modest: y < 12, narrow: b < 2.9}
 target: [y, grade]
 features: [a, b, kind]
@@ -123,6 +125,8 @@ def test_candidates_are_chosen_among_and_shown_with_their_nearest_rows(finals):
         found.nearest.filter(rank=1, distance=0)["row_id"].to_list()
         == tested.row_ids.gather(cheapest).to_list()
     )
+    [message] = (note.message for note in found.notes if note.kind == "design_tested")
+    assert f"row {tested.row_ids[cheapest[0]]}: `y` = {tested.frame['y'][cheapest[0]]:.5g}" in message
 
 
 def test_a_search_stays_in_domain_and_is_seeded(finals):
@@ -153,3 +157,47 @@ def test_a_search_says_how_near_it_came(finals):
     assert (
         f"The nearest has `cost` = {3 * finals['y'].loaded.table.frame['a'].min() + 2:.5g}." in note.message
     )
+
+
+def test_a_derived_column_keeps_its_sign_and_is_noted_beyond_its_range(finals):
+    design = Design(
+        vary={"a": Values([-1, 1.5, 2.5])}, fixed={"b": 2, "kind": "round"}, goals={"net": "minimize"}
+    )
+    assert finals["y"].loaded.table.frame["net"].min() > 0
+    appraiser = Appraiser(design, finals)
+    violation = appraiser.appraise(appraiser.space.every()).violations["sign of net"]
+    assert (violation > 0).tolist() == [True, False, False]
+    notes = {note.kind: note.message for note in answer(replace(design, extrapolate=True), finals).notes}
+    assert "Design 1 has `net` = -2," in notes["design_beyond_tested"] and "design_remote" in notes
+
+
+@pytest.mark.parametrize("suggest", [None, 1])
+def test_candidates_that_are_left_out_are_named(finals, suggest):
+    text = "name,a,b,kind\nfine,2,2,round\nblank,,2,round\nhuge,80,2,round\nwide,2,2.6,round\n"
+    (finals["y"].loaded.study.base / "few.csv").write_text(text)
+    design = Design(
+        candidates=Source(path="few.csv"), where={"slim": "b < 2.5"}, goals={"y": "maximize"}, suggest=suggest
+    )
+    [message] = (note.message for note in answer(design, finals).notes if note.kind == "candidates_left_out")
+    assert "3 of 4" in message and "1 failing `slim` (`wide`)" in message
+    assert "`a` is missing (`blank`)" in message and "(`huge`)" in message and "fine" not in message
+
+
+def test_the_best_designs_lie_apart(finals):
+    design = Design(
+        vary={"a": Between(1.2, 2.8)}, fixed={"b": 2, "kind": "round"}, goals={"cost": "minimize"}
+    )
+    assert np.diff(answer(design, finals).frame["a"]).min() > 1.6 / 4
+
+
+def test_new_rows_may_have_the_names_that_sql_gives(finals):
+    loaded = finals["y"].loaded
+    table = replace(loaded.table, frame=loaded.table.frame.with_columns(A=1.0))
+    loaded = replace(loaded, table=table, shared=None)
+    assert new_rows(loaded, ["a", "A"], pl.DataFrame({"a": 1.0, "A_2": 2.0})).table.frame["A"][0] == 2
+
+
+def test_a_parameter_beside_the_kind_is_sent_to_params(tmp_path):
+    spec = Project(tmp_path).spec("target: y\nmodels: {extra_trees: {n_estimators: 5}}", TABLE)
+    with pytest.raises(UserError, match="goes under `params`"):
+        specc.compile(spec, project=tmp_path)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from specc.columns import first_equal_row
 from specc.notes import Note
 from specc.prediction.designs.appraisal import Appraiser
 from specc.prediction.designs.choice import chosen
 from specc.prediction.designs.conflicts import conflict_in, explained
+from specc.prediction.designs.prospects import reads_predictions
+from specc.prediction.designs.remarks import beside_tested, labels_of, left_out
 from specc.prediction.designs.search import search
 from specc.prediction.designs.suggestions import suggest
 from specc.prediction.domain import nearest_rows
@@ -54,7 +55,8 @@ def answer(design: Design, finals: Mapping[str, FinalModel], threads: int = 1) -
     if outside := frame.height - frame["in_domain"].sum():
         message = f"{outside} of {frame.height} designs are out of domain, where no interval can be trusted."
         notes.append(Note("outside_domain", "", message))
-    return Answer(_labelled(appraiser, frame), _nearest(appraiser, frame), notes)
+    nearest = _nearest(appraiser, frame)
+    return Answer(_labelled(appraiser, frame), nearest, [*notes, *beside_tested(appraiser, frame, nearest)])
 
 
 _Found = tuple[pl.DataFrame, list[pl.Series], list[Note]]
@@ -67,18 +69,20 @@ def _suggested(appraiser: Appraiser, random: np.random.Generator) -> _Found:
         names, tried = conflict_in(appraiser, tried, random)
         message = "No new design was found that has a chance of meeting the conditions."
         notes = [Note("no_design", "", explained(appraiser, names, tried, random) if names else message)]
-    return inputs, why, notes
+    chances = [one.name for one in appraiser.conditions if reads_predictions(appraiser, one.columns)]
+    return inputs, why, [*notes, *left_out(appraiser, tried, chances)]
 
 
 def _best(appraiser: Appraiser, random: np.random.Generator) -> _Found:
     tried = search(appraiser, random)
+    notes = list(left_out(appraiser, tried))
     if not tried.feasible.any():
         names, tried = conflict_in(appraiser, tried, random)
         if names:
             message = explained(appraiser, names, tried, random)
-            return appraiser.inputs_of(tried.frame).clear(), [], [Note("no_design", "", message)]
+            return appraiser.inputs_of(tried.frame).clear(), [], [Note("no_design", "", message), *notes]
         tried = search(appraiser, random, tried)
-    return chosen(appraiser, tried, random), [], []
+    return chosen(appraiser, tried, random), [], notes
 
 
 def _as_predicted(appraiser: Appraiser, inputs: pl.DataFrame) -> pl.DataFrame:
@@ -94,11 +98,9 @@ def _as_predicted(appraiser: Appraiser, inputs: pl.DataFrame) -> pl.DataFrame:
 
 def _labelled(appraiser: Appraiser, frame: pl.DataFrame) -> pl.DataFrame:
     """Designs that come from a file, with a first column that says which of its rows they are."""
-    if (table := appraiser.candidates) is None or _CANDIDATE in frame.columns:
+    if appraiser.candidates is None or _CANDIDATE in frame.columns:
         return frame
-    both = pl.concat([table.frame, appraiser.inputs_of(frame)], how="vertical_relaxed")
-    rows = first_equal_row(both.get_columns())[table.frame.height :]
-    return pl.DataFrame([table.row_ids.gather(rows).alias(_CANDIDATE), *frame])
+    return pl.DataFrame([labels_of(appraiser, frame).alias(_CANDIDATE), *frame])
 
 
 def _nearest(appraiser: Appraiser, frame: pl.DataFrame) -> pl.DataFrame:

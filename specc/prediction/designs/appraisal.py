@@ -1,7 +1,8 @@
 """What the models say of a whole population of designs, and how those do by the conditions and goals."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from specc.data.ingest import Table
 from specc.data.steps import Filter, read_sql
 from specc.errors import UserError
 from specc.prediction.candidates import read_candidates
-from specc.prediction.designs.conditions import Condition, of_domains, of_expression, of_total
+from specc.prediction.designs.conditions import Condition, of_domains, of_expression, of_sign, of_total
 from specc.prediction.designs.space import Space
 from specc.prediction.domain import Domain
 from specc.prediction.final_model import FinalModel, KeptCascades
@@ -108,6 +109,18 @@ class Appraiser:
                 raise UserError(f"`{target}` has no interval to design by: {predictor.no_interval}.")
 
     @cached_property
+    def derived_ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and the most that tested rows have of each derived number that the question reads."""
+        study, known = self.loaded.study, self.tested.frame
+        asked = [*self.design.goals, *(name for step in self._where for name in step.columns)]
+        names = [step.name for step in derivation(study, asked, self._given)[0]]
+        if self.design.suggest:
+            # A suggestion's predictions are too uncertain to be held to anything.
+            names = [name for name in names if not derivation(study, [name], self.inputs)[1]]
+        columns = (one for one in known if one.name in names and one.dtype.is_numeric() and one.count())
+        return {one.name: (float(np.nanmin(numbers(one))), float(np.nanmax(numbers(one)))) for one in columns}
+
+    @cached_property
     def conditions(self) -> list[Condition]:
         usual = self._predicted(self.space.draw(_USUAL, np.random.default_rng(self.design.seed)))
         conditions = [
@@ -115,9 +128,28 @@ class Appraiser:
             *(of_expression(step, "filter", usual) for step in self._filters),
             *map(of_total, self.design.totals),
         ]
+        if not self.design.extrapolate:
+            # A formula such as a net area holds only for designs that can be made. A search finds others.
+            ranges = self.derived_ranges.items()
+            conditions += [
+                of_sign(name, low, high) for name, (low, high) in ranges if (low < 0) != (high > 0)
+            ]
         if self.finals and not self.design.extrapolate:
             conditions.append(of_domains(_domains(self.finals.values()), self._features))
         return conditions
+
+    def only(self, names: Collection[str]) -> "Appraiser":
+        """One that has no goals and only these conditions, and so spares the models that they do not read."""
+        narrow = copy(self)
+        narrow.design = replace(self.design, goals={})
+        narrow.conditions = [one for one in self.conditions if one.name in names]
+        narrow._asked = [name for one in narrow.conditions for name in one.columns]
+        steps = derivation(self.loaded.study, narrow._asked, self._given)[0]
+        narrow._read = {*narrow._asked, *(name for step in steps for name in step.columns)}
+        narrow._predictors = {
+            target: one for target, one in self._predictors.items() if narrow._read & {*self._outputs[target]}
+        }
+        return narrow
 
     def appraise(self, inputs: pl.DataFrame, complete: bool = False) -> Appraisal:
         """Only what goals and conditions read or, if `complete`, all that `predict` says of these rows."""
@@ -129,7 +161,7 @@ class Appraiser:
         return Appraisal(frame, violations, costs)
 
     def costs(self, frame: pl.DataFrame) -> np.ndarray:
-        columns = []
+        columns = [np.empty((frame.height, 0))]
         for name, goal in self.design.goals.items():
             values = numbers(values_of(frame, name))
             if isinstance(goal, str):

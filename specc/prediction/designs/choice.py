@@ -7,7 +7,7 @@ from moocore import hv_contributions, hypervolume, is_nondominated
 from specc.prediction.designs.appraisal import Appraisal, Appraiser
 
 _BEST = 5
-_APART = 0.15
+_APART = 0.25
 """The least distance between two of the best designs, in shares of the ranges."""
 _MOST_ON_FRONT = 80
 _HELD = 0.995
@@ -30,13 +30,15 @@ def chosen(appraiser: Appraiser, tried: Appraisal, random: np.random.Generator) 
         best = found.take(_front(found.costs, thin=searched))
         loss = _LOSS * np.ptp(best.costs, axis=0)
     else:
-        best = found.take(_unlike(appraiser, found, _APART if searched else 0))
+        best = found.take(_unlike(appraiser, found, _APART + 2 * _MOST_SHIFT if searched else 0))
         loss = _LOSS * np.minimum(np.abs(best.costs[0]), np.ptp(found.costs))
         if not isinstance(next(iter(appraiser.design.goals.values())), str):
             # The cost of a number to come near is about 0, and so is no measure.
             loss = _LOSS * np.ptp(found.costs, axis=0) / 10
     if searched:
         best = _rounded(appraiser, best, loss, random)
+        if not several:
+            best = best.take(_unlike(appraiser, best, _APART))
     order = np.lexsort(best.costs.T[::-1])
     if several:
         order = order[is_nondominated(best.costs[order], keep_weakly=not searched)]

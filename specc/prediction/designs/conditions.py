@@ -33,12 +33,21 @@ _SIGNS = {
 @dataclass(frozen=True, eq=False)
 class Condition:
     name: str
-    kind: Literal["where", "filter", "total", "domain"]
+    kind: Literal["where", "filter", "total", "sign", "domain"]
     columns: Sequence[str]
     met: Measure = field(repr=False)
     distance: Measure = field(repr=False)
     """For designs that fail it, in about standard deviations of what is compared."""
     text: str = ""
+
+    @property
+    def title(self) -> str:
+        """What a message calls it."""
+        if self.kind == "sign":
+            return f"the limit that the tested rows set for `{self.columns[0]}`"
+        if self.kind == "filter":
+            return f"the filter `{self.name.removeprefix('filter ')}`"
+        return "the total" if self.kind == "total" else f"`{self.name}`"
 
     def violation(self, frame: pl.DataFrame) -> np.ndarray:
         """0 where it is met, and more the farther a design is from that."""
@@ -67,6 +76,20 @@ def of_total(total: Total) -> Condition:
     return Condition(
         f"total {text}", "total", total.of, lambda rows: miss(rows) == 0, lambda rows: miss(rows) / unit, text
     )
+
+
+def of_sign(name: str, low: float, high: float) -> Condition:
+    """For a column whose tested values, from `low` to `high`, lie on one side of 0.
+
+    With the sign alone, a search would end on a design that weighs next to nothing.
+    """
+    edge, farthest = (low / 2, high) if low >= 0 else (high / 2, low)
+
+    def distance(frame: pl.DataFrame) -> np.ndarray:
+        return 4 * (edge - numbers(values_of(frame, name))) / farthest
+
+    text = f"{name} {'>=' if low >= 0 else '<='} {edge:.4g}"
+    return Condition(f"sign of {name}", "sign", [name], lambda rows: ~(distance(rows) > 0), distance, text)
 
 
 def of_domains(domains: Sequence[Domain], columns: Sequence[str]) -> Condition:

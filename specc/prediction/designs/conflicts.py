@@ -1,6 +1,6 @@
 """Why a question has no design: the fewest conditions that cannot hold together, and how near one came."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -14,6 +14,7 @@ from specc.prediction.domain import reasons
 from specc.prose import listed, quoted
 
 _MOST_TOLD = 3
+_KEPT = 200
 _INSISTING = 1e4
 """The weight of the conditions that must hold while a search comes near to another."""
 
@@ -30,10 +31,24 @@ def conflict_in(
         for some in combinations(names, size):
             weights = dict.fromkeys(some, 1.0)
             if weighted(tried, weights).all():
-                tried = approach(appraiser, random, weights, tried)
+                tried = _nearer(appraiser, random, weights, tried)
                 if weighted(tried, weights).all():
                     return list(some), tried
     return [], tried
+
+
+def _nearer(
+    appraiser: Appraiser, random: np.random.Generator, weights: Mapping[str, float], tried: Appraisal
+) -> Appraisal:
+    """`tried`, and the best of a search that computes only what these conditions read."""
+    if HAS_VALUES in weights or appraiser.space.every() is not None:
+        return approach(appraiser, random, weights, tried)
+    start = Appraisal(tried.frame, {name: tried.violations[name] for name in weights}, tried.costs[:, :0])
+    found = approach(appraiser.only(weights), random, weights, start)
+    if not len(best := np.argsort(weighted(found, weights)[tried.frame.height :], kind="stable")[:_KEPT]):
+        return tried
+    inputs = appraiser.inputs_of(found.frame[tried.frame.height + best])
+    return Appraisal.pooled([tried, appraiser.appraise(inputs)])
 
 
 def explained(
@@ -50,24 +65,19 @@ def explained(
     # The domain's distance is in no unit that a user has, so it is told only if there is no other.
     for condition in ([one for one in conditions if one.kind != "domain"] or conditions)[:_MOST_TOLD]:
         others = {name: _INSISTING for name in names if name != condition.name}
-        tried = approach(appraiser, random, others | {condition.name: 1.0}, tried)
+        if others:  # For a single condition, the search that found the conflict has come nearest.
+            tried = _nearer(appraiser, random, others | {condition.name: 1.0}, tried)
         failing = weighted(tried, others | {condition.name: 0.0}) > 0
         at = int(np.where(failing, np.inf, tried.violations[condition.name]).argmin())
-        nearest = f"The nearest to {_name(condition)} that keeps the rest" if others else "The nearest"
+        nearest = f"The nearest to {condition.title} that keeps the rest" if others else "The nearest"
         sentences.append(f"{nearest} {_state(appraiser, condition, tried.frame[at])}.")
-    if any(one.kind == "domain" for one in conditions):
+    if any(one.kind in ("domain", "sign") for one in conditions):
         sentences.append("`extrapolate: true` allows designs that are unlike the tested rows.")
     return " ".join(sentences)
 
 
-def _name(condition: Condition) -> str:
-    if condition.kind == "filter":
-        return f"the filter `{condition.name.removeprefix('filter ')}`"
-    return "the total" if condition.kind == "total" else f"`{condition.name}`"
-
-
 def _demand(condition: Condition) -> str:
-    return "is in domain" if condition.kind == "domain" else f"meets {_name(condition)} (`{condition.text}`)"
+    return "is in domain" if condition.kind == "domain" else f"meets {condition.title} (`{condition.text}`)"
 
 
 def _state(appraiser: Appraiser, condition: Condition, row: pl.DataFrame) -> str:
