@@ -129,7 +129,7 @@ def test_run_and_show_print_the_best_few_with_a_warning(stored):
 
 def test_a_question_with_no_design_has_a_note_and_loses_nothing(stored):
     project, run, done, _ = stored
-    (message,) = run.table("notes").filter(subject="impossible")["message"]
+    (message,) = run.table("notes").filter(subject="impossible", kind="no_design")["message"]
     assert "tall" in message and message in done.stderr
     assert project.sql("FROM design('study', 'impossible')").is_empty()
     assert run.design("impossible").is_empty() and run.leaderboard.height
