@@ -60,6 +60,7 @@
  * @property {Category[] | null} classes
  * @property {{positive: number, value: number} | null} threshold `positive` is a position in `classes`.
  * @property {{label: string, unit: string | null, x: number[]} | null} curve
+ * @property {string[]} remarks Whole sentences on the model and its score.
  * @property {Reason[]} reasons Why a row is out of domain or fails a filter, in the order of `specc predict`.
  */
 
@@ -80,6 +81,7 @@
 /**
  * @typedef {object} Score
  * @property {string} metric As it is shown, such as `RMSE`.
+ * @property {string | null} unit
  * @property {number} value On the test rows.
  * @property {number | null} low
  * @property {number | null} high
