@@ -72,6 +72,8 @@ class Kind:
     """Whether it learns from missing values as they are, so that `impute: none` is allowed."""
     prepared: bool = True
     """False if it reads its features as the table has them, without selection, normalizations or steps."""
+    export: str | None = None
+    """The function in `specc.estimators.exports` that exports its classes, as `module.function`."""
     by_task: Mapping[TaskName, Mapping[str, Any]] = field(default_factory=dict)
     """The fields, such as `phrase` and `space`, that have other values for a task."""
 
@@ -127,6 +129,7 @@ KINDS = {
             "sklearn.dummy.DummyRegressor",
             "sklearn.dummy.DummyClassifier",
             phrase="the training mean",
+            export="linear.baseline",
             keys=frozenset({"corrects"}),
             by_task={"classification": {"phrase": "the commonest training class"}},
         ),
@@ -156,6 +159,7 @@ KINDS = {
             "sklearn.linear_model.LinearRegression",
             "sklearn.linear_model.LogisticRegression",
             phrase="linear regression",
+            export="linear.affine",
             space={"positive": [False, True]},
             by_task={"classification": {"phrase": "logistic regression", "space": _LOGISTIC}},
         ),
@@ -165,6 +169,7 @@ KINDS = {
             "sklearn.linear_model.Ridge",
             "sklearn.linear_model.RidgeClassifier",
             phrase="ridge regression",
+            export="linear.affine",
             space={"alpha": {"log": [1e-3, 1e3]}},
             by_task={"classification": {"phrase": "a ridge classifier"}},
         ),
@@ -174,6 +179,7 @@ KINDS = {
             "sklearn.linear_model.Lasso",
             "sklearn.linear_model.LogisticRegression",
             phrase="lasso regression",
+            export="linear.affine",
             space={"alpha": {"log": [1e-4, 1.0]}},
             default_params=_LIGHT_PENALTY,
             by_task={
@@ -190,6 +196,7 @@ KINDS = {
             "sklearn.linear_model.ElasticNet",
             "sklearn.linear_model.LogisticRegression",
             phrase="elastic-net regression",
+            export="linear.affine",
             space={"alpha": {"log": [1e-4, 1.0]}, "l1_ratio": {"uniform": [0.1, 0.9]}},
             default_params=_LIGHT_PENALTY,
             by_task={
@@ -205,6 +212,7 @@ KINDS = {
             "Partial least squares, for collinear features. `n_components` (2) is at most their number.",
             "sklearn.cross_decomposition.PLSRegression",
             phrase="partial least squares regression",
+            export="linear.partial_least_squares",
             space={"n_components": [1, 2, 3, 4, 6, 8]},
         ),
         Kind(
@@ -366,6 +374,7 @@ KINDS = {
             None,
             "sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
             phrase="linear discriminant analysis",
+            export="linear.affine",
             space={"solver": ["lsqr"], "shrinkage": [0.0, 0.1, 0.3, 0.6, "auto"]},
         ),
         Kind(
@@ -374,6 +383,7 @@ KINDS = {
             None,
             "sklearn.naive_bayes.GaussianNB",
             phrase="Gaussian naive Bayes",
+            export="linear.naive_bayes",
             space={"var_smoothing": [1e-9, 1e-3, 1e-2, 1e-1, 1.0]},
         ),
         Kind(
@@ -432,6 +442,27 @@ KINDS = {
         ),
     )
 }
+
+_AFFINE = (
+    *("ARDRegression", "BayesianRidge", "ElasticNetCV", "HuberRegressor", "Lars", "LassoCV", "LassoLars"),
+    *("LogisticRegressionCV", "QuantileRegressor", "RidgeCV", "RidgeClassifierCV", "SGDRegressor"),
+    "TheilSenRegressor",
+)
+OTHER_EXPORTERS = {
+    **{f"sklearn.linear_model.{name}": "linear.affine" for name in _AFFINE},
+    "sklearn.svm.LinearSVC": "linear.affine",
+    "sklearn.svm.LinearSVR": "linear.affine",
+    "sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis": "linear.quadratic_discriminant",
+}
+"""Classes that are no kind's, and can be exported when a spec gives their import path."""
+
+EXPORTERS = OTHER_EXPORTERS | {
+    path: kind.export
+    for kind in KINDS.values()
+    for path in (kind.regressor, kind.classifier)
+    if path and kind.export
+}
+"""From a class's import path to the function that exports it."""
 
 DEFAULT_DRAWS = 20
 """How many candidates `search: default` tries, at most."""

@@ -5,11 +5,15 @@ Those that `fitting` asks for are in `fitting/fit.py`.
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from specc.fitting.fit import History, follows
+
+if TYPE_CHECKING:
+    from specc.exporting.outputs import Outputs
+    from specc.exporting.vector import Vector
 
 
 @runtime_checkable
@@ -34,6 +38,12 @@ class HasCost(Protocol):
 class Generative(Protocol):
     def draws(self, X: Any, count: int) -> np.ndarray:
         """`count` random predictions for each row. The axes are draw, row and point."""
+
+
+@runtime_checkable
+class Exportable(Protocol):
+    def export(self, x: "Vector") -> "Outputs":
+        """What the fitted model's methods give for the traced inputs x. It may raise `NotExportable`."""
 
 
 @dataclass(frozen=True, eq=False)
