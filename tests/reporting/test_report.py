@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import specc
+from tests.browser import chromium
 from tests.projects import Project, smooth_table
 
 ODD = ["<script>", "50%_a&b", "$x$", "=1+1", "압축강도"]
@@ -39,13 +40,9 @@ def odd(tmp_path_factory):
 
 @pytest.mark.parametrize("width", [1280, 375])
 def test_a_browser_shows_it_with_no_error_and_no_request(odd, width):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
     errors, requests = [], []
     address = (odd / "page.html").as_uri()
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
-        tab = browser.new_page(viewport={"width": width, "height": 800})
+    with chromium().new_page(viewport={"width": width, "height": 800}) as tab:
         tab.on("console", lambda message: errors.append(message.text))
         tab.on("pageerror", errors.append)
         tab.on("request", lambda request: requests.append(request.url))

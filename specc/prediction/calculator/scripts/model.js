@@ -5,7 +5,7 @@
  * @typedef {ArrayLike<number | string | boolean | null | undefined>} Column
  * @typedef {Record<string, Column>} Columns
  *
- * @typedef {object} Output
+ * @typedef {object} Evaluated
  * @property {number} width
  * @property {Float64Array} values Row after row.
  *
@@ -90,32 +90,41 @@ const BINARY = {
 };
 
 for (const [name, apply] of Object.entries(UNARY)) {
-  OPERATIONS[name] = (_, width) => (out, rows, [{ values }]) => {
-    for (let i = 0; i < rows * width; i++) out[i] = apply(values[i]);
-  };
+  OPERATIONS[name] =
+    (_, width) =>
+    (out, rows, [{ values }]) => {
+      for (let i = 0; i < rows * width; i++) out[i] = apply(values[i]);
+    };
 }
 
 for (const [name, apply] of Object.entries(BINARY)) {
-  OPERATIONS[name] = (_, width) => (out, rows, [a, b]) => {
-    const [x, y, xStep, yStep] = [a.values, b.values, +(a.width > 1), +(b.width > 1)];
+  OPERATIONS[name] =
+    (_, width) =>
+    (out, rows, [a, b]) => {
+      const [x, y, xStep, yStep] = [a.values, b.values, +(a.width > 1), +(b.width > 1)];
+      for (let row = 0, at = 0; row < rows; row++) {
+        for (let k = 0, i = row * a.stride, j = row * b.stride; k < width; k++, i += xStep, j += yStep) {
+          out[at++] = apply(x[i], y[j]);
+        }
+      }
+    };
+}
+
+OPERATIONS.constant =
+  ({ values }) =>
+  (out) =>
+    out.set(values);
+
+OPERATIONS.where =
+  (_, width) =>
+  (out, rows, [test, chosen, otherwise]) => {
     for (let row = 0, at = 0; row < rows; row++) {
-      for (let k = 0, i = row * a.stride, j = row * b.stride; k < width; k++, i += xStep, j += yStep) {
-        out[at++] = apply(x[i], y[j]);
+      for (let k = 0; k < width; k++) {
+        const from = test.values[row * test.stride + (test.width > 1 ? k : 0)] !== 0 ? chosen : otherwise;
+        out[at++] = from.values[row * from.stride + (from.width > 1 ? k : 0)];
       }
     }
   };
-}
-
-OPERATIONS.constant = ({ values }) => (out) => out.set(values);
-
-OPERATIONS.where = (_, width) => (out, rows, [test, chosen, otherwise]) => {
-  for (let row = 0, at = 0; row < rows; row++) {
-    for (let k = 0; k < width; k++) {
-      const from = test.values[row * test.stride + (test.width > 1 ? k : 0)] !== 0 ? chosen : otherwise;
-      out[at++] = from.values[row * from.stride + (from.width > 1 ? k : 0)];
-    }
-  }
-};
 
 OPERATIONS.join = () => (out, rows, parts) => {
   for (let row = 0, at = 0; row < rows; row++) {
@@ -125,34 +134,40 @@ OPERATIONS.join = () => (out, rows, parts) => {
   }
 };
 
-OPERATIONS.take = (_, width) => (out, rows, [from, positions]) => {
-  for (let row = 0, at = 0; row < rows; row++) {
-    for (let k = 0; k < width; k++) {
-      const position = positions.values[row * positions.stride + k];
-      out[at++] = position >= 0 && position < from.width ? from.values[row * from.stride + (position | 0)] : NaN;
+OPERATIONS.take =
+  (_, width) =>
+  (out, rows, [from, positions]) => {
+    for (let row = 0, at = 0; row < rows; row++) {
+      for (let k = 0; k < width; k++) {
+        const position = positions.values[row * positions.stride + k];
+        out[at++] =
+          position >= 0 && position < from.width ? from.values[row * from.stride + (position | 0)] : NaN;
+      }
     }
-  }
-};
+  };
 
-OPERATIONS.matmul = ({ weights }, width) => (out, rows, [{ values, width: size }]) => {
-  for (let row = 0, at = 0; row < rows; row++) {
-    for (let k = 0, w = 0; k < width; k++) {
-      let sum = 0;
-      for (let i = row * size, end = i + size; i < end; i++) sum += values[i] * weights[w++];
-      out[at++] = sum;
+OPERATIONS.matmul =
+  ({ weights }, width) =>
+  (out, rows, [{ values, width: size }]) => {
+    for (let row = 0, at = 0; row < rows; row++) {
+      for (let k = 0, w = 0; k < width; k++) {
+        let sum = 0;
+        for (let i = row * size, end = i + size; i < end; i++) sum += values[i] * weights[w++];
+        out[at++] = sum;
+      }
     }
-  }
-};
+  };
 
 /**
  * @param {(values: Float64Array, start: number, end: number) => number} reduce
  * @returns {Operation}
  */
 function reduction(reduce) {
-  return (_, groups) => (out, rows, [{ values, width }]) => {
-    const size = width / groups;
-    for (let i = 0; i < rows * groups; i++) out[i] = reduce(values, i * size, (i + 1) * size);
-  };
+  return (_, groups) =>
+    (out, rows, [{ values, width }]) => {
+      const size = width / groups;
+      for (let i = 0; i < rows * groups; i++) out[i] = reduce(values, i * size, (i + 1) * size);
+    };
 }
 
 /** The position of the first gap, or else of the first largest. @type {Parameters<typeof reduction>[0]} */
@@ -184,19 +199,23 @@ function edgesBefore(edges, x, right) {
   return low;
 }
 
-OPERATIONS.searchsorted = ({ edges, right }, width) => (out, rows, [{ values }]) => {
-  for (let i = 0; i < rows * width; i++) out[i] = edgesBefore(edges, values[i], right);
-};
+OPERATIONS.searchsorted =
+  ({ edges, right }, width) =>
+  (out, rows, [{ values }]) => {
+    for (let i = 0; i < rows * width; i++) out[i] = edgesBefore(edges, values[i], right);
+  };
 
-OPERATIONS.interp = ({ points, values }, width) => (out, rows, [input]) => {
-  for (let i = 0; i < rows * width; i++) {
-    const x = input.values[i];
-    const j = edgesBefore(points, x, true) - 1;
-    if (Number.isNaN(x) && points.length > 1) out[i] = NaN;
-    else if (j < 0 || j === points.length - 1 || x === points[j]) out[i] = values[Math.max(j, 0)];
-    else out[i] = ((values[j + 1] - values[j]) / (points[j + 1] - points[j])) * (x - points[j]) + values[j];
-  }
-};
+OPERATIONS.interp =
+  ({ points, values }, width) =>
+  (out, rows, [input]) => {
+    for (let i = 0; i < rows * width; i++) {
+      const x = input.values[i];
+      const j = edgesBefore(points, x, true) - 1;
+      if (Number.isNaN(x) && points.length > 1) out[i] = NaN;
+      else if (j < 0 || j === points.length - 1 || x === points[j]) out[i] = values[Math.max(j, 0)];
+      else out[i] = ((values[j + 1] - values[j]) / (points[j + 1] - points[j])) * (x - points[j]) + values[j];
+    }
+  };
 
 /** Hoare's selection among the first `count` values, which it reorders. @type {(values: Float64Array, count: number, rank: number) => number} */
 function valueOfRank(values, count, rank) {
@@ -220,34 +239,39 @@ function valueOfRank(values, count, rank) {
   return values[rank];
 }
 
-OPERATIONS.ranked = ({ ranks }, width) => (out, rows, [{ values, width: size }]) => {
-  const known = new Float64Array(size);
-  for (let row = 0, at = 0; row < rows; row++) {
-    let count = 0;
-    for (let i = row * size, end = i + size; i < end; i++) if (!Number.isNaN(values[i])) known[count++] = values[i];
-    for (let k = 0; k < width; k++) out[at++] = valueOfRank(known, count, ranks[k] | 0);
-  }
-};
-
-OPERATIONS.smallest = (_, width) => (out, rows, [{ values, width: size }]) => {
-  const best = new Float64Array(width);
-  for (let row = 0; row < rows; row++) {
-    const [start, at] = [row * size, row * width];
-    let count = 0;
-    for (let i = 0; i < size; i++) {
-      const x = values[start + i];
-      if (count === width ? !(x < best[width - 1]) : Number.isNaN(x)) continue;
-      let k = count < width ? count++ : width - 1;
-      for (; k > 0 && x < best[k - 1]; k--) {
-        best[k] = best[k - 1];
-        out[at + k] = out[at + k - 1];
-      }
-      best[k] = x;
-      out[at + k] = i;
+OPERATIONS.ranked =
+  ({ ranks }, width) =>
+  (out, rows, [{ values, width: size }]) => {
+    const known = new Float64Array(size);
+    for (let row = 0, at = 0; row < rows; row++) {
+      let count = 0;
+      for (let i = row * size, end = i + size; i < end; i++)
+        if (!Number.isNaN(values[i])) known[count++] = values[i];
+      for (let k = 0; k < width; k++) out[at++] = valueOfRank(known, count, ranks[k] | 0);
     }
-    for (let i = 0; count < width; i++) if (Number.isNaN(values[start + i])) out[at + count++] = i;
-  }
-};
+  };
+
+OPERATIONS.smallest =
+  (_, width) =>
+  (out, rows, [{ values, width: size }]) => {
+    const best = new Float64Array(width);
+    for (let row = 0; row < rows; row++) {
+      const [start, at] = [row * size, row * width];
+      let count = 0;
+      for (let i = 0; i < size; i++) {
+        const x = values[start + i];
+        if (count === width ? !(x < best[width - 1]) : Number.isNaN(x)) continue;
+        let k = count < width ? count++ : width - 1;
+        for (; k > 0 && x < best[k - 1]; k--) {
+          best[k] = best[k - 1];
+          out[at + k] = out[at + k - 1];
+        }
+        best[k] = x;
+        out[at + k] = i;
+      }
+      for (let i = 0; count < width; i++) if (Number.isNaN(values[start + i])) out[at + count++] = i;
+    }
+  };
 
 /** From x to the stored row that starts at `at`. @type {Record<string, (x: Float64Array, stored: Float64Array, at: number, p: number) => number>} */
 const METRICS = {
@@ -287,13 +311,15 @@ const METRICS = {
   },
 };
 
-OPERATIONS.distances = ({ rows: stored, metric, p }, width) => (out, rows, [{ values, width: size }]) => {
-  const measure = METRICS[metric];
-  for (let row = 0, at = 0; row < rows; row++) {
-    const x = values.subarray(row * size, (row + 1) * size);
-    for (let k = 0; k < width; k++) out[at++] = measure(x, stored, k * size, p);
-  }
-};
+OPERATIONS.distances =
+  ({ rows: stored, metric, p }, width) =>
+  (out, rows, [{ values, width: size }]) => {
+    const measure = METRICS[metric];
+    for (let row = 0, at = 0; row < rows; row++) {
+      const x = values.subarray(row * size, (row + 1) * size);
+      for (let k = 0; k < width; k++) out[at++] = measure(x, stored, k * size, p);
+    }
+  };
 
 /** How a cell becomes a number. @type {Record<string, (settings: any) => (cell: number | string | boolean) => number>} */
 const READERS = {
@@ -323,7 +349,7 @@ class Model {
    * Computes the named outputs, and no node that they do not need.
    * @param {Columns} columns Of equal length, but a column of one cell serves every row.
    * @param {string[]} [names]
-   * @returns {Record<string, Output>}
+   * @returns {Record<string, Evaluated>}
    */
   evaluate(columns, names = [...this.outputs.keys()]) {
     const lengths = new Set(Object.values(columns).map((column) => column.length));
@@ -353,10 +379,16 @@ class Model {
         const cells = operation in READERS ? cellsOf(columns, settings.name, first, rows) : null;
         // What is the same in every row is computed once.
         const varies = cells ? columns[settings.name].length > 1 : given.some((block) => block.stride > 0);
-        blocks[place] ??= { values: new Float64Array(varies ? step * width : width), width, stride: varies ? width : 0 };
+        blocks[place] ??= {
+          values: new Float64Array(varies ? step * width : width),
+          width,
+          stride: varies ? width : 0,
+        };
         if (cells) {
           const read = READERS[operation](settings);
-          blocks[place].values.set(cells.map((cell) => (cell == null || Number.isNaN(cell) ? NaN : read(cell))));
+          blocks[place].values.set(
+            cells.map((cell) => (cell == null || Number.isNaN(cell) ? NaN : read(cell))),
+          );
         } else {
           this.kernels[place] ??= OPERATIONS[operation](settings, width);
           this.kernels[place](blocks[place].values, varies ? rows : 1, given);
