@@ -43,10 +43,12 @@ def chromium():
 
 @cache
 def evaluator():
-    """A tab that has loaded the evaluator."""
+    """A tab that has loaded the evaluator, and each script that adds an operation to it."""
     tab = chromium().new_page(offline=True)
-    for script in (SCRIPTS / "model.js", *SCRIPTS.glob("trees.js")):
-        tab.add_script_tag(path=script)
+    tab.add_script_tag(path=SCRIPTS / "model.js")
+    for script in SCRIPTS.glob("*.js"):
+        if script.name != "model.js" and "\nOPERATIONS." in script.read_text(encoding="utf-8"):
+            tab.add_script_tag(path=script)
     return tab
 
 
