@@ -82,7 +82,11 @@ def test_reductions_equal_numpy(groups):
 @pytest.mark.parametrize("width", [1, 12, 300])
 def test_orders_equal_numpy_with_ties_and_gaps(width):
     table, x, ranks = tied(width=width), inputs(width), [width // 2, 0, -1, width // 3]
-    outputs = {"ranked": traced.ranked(x, ranks), "few": traced.smallest(x, 4), "all": traced.smallest(x, 999)}
+    outputs = {
+        "ranked": traced.ranked(x, ranks),
+        "few": traced.smallest(x, 4),
+        "all": traced.smallest(x, 999),
+    }
     got = evaluate(outputs, table)
     assert_array_equal(got["ranked"], np.sort(table)[:, ranks])
     assert_array_equal(got["few"], np.argsort(table, kind="stable")[:, :4])
@@ -112,11 +116,17 @@ def test_distances_equal_scikit_learn(metric):
 
 def test_choices_and_tables():
     x, table = inputs(2), [[1, 2], [3, 4], [5, 6]]
-    outputs = {"where": traced.where(x, [7, 8], x[1]), "take": traced.take(table, x), "soft": traced.softmax(x)}
+    outputs = {
+        "where": traced.where(x, [7, 8], x[1]),
+        "take": traced.take(table, x),
+        "soft": traced.softmax(x),
+    }
     rows = np.array([[2, 0], [-1, 1], [np.nan, 3], [0, 1000]])
     got = evaluate(outputs, rows)
     assert_array_equal(got["where"], np.where(rows, [7, 8], rows[:, 1:]))
-    assert_array_equal(got["take"], [[5, 6, 1, 2], [np.nan, np.nan, 3, 4], [np.nan] * 4, [1, 2, np.nan, np.nan]])
+    assert_array_equal(
+        got["take"], [[5, 6, 1, 2], [np.nan, np.nan, 3, 4], [np.nan] * 4, [1, 2, np.nan, np.nan]]
+    )
     assert_allclose(got["soft"], scipy.special.softmax(rows, axis=1))
 
 
@@ -132,7 +142,12 @@ def test_what_cannot_be_traced_is_refused():
         scipy.special.gammaln(x)
     with pytest.raises(NotExportable, match="canberra"):
         traced.distances(x, np.eye(3), "canberra", holds="")
-    for mistake in (lambda: x + np.ones(2), lambda: x @ np.eye(2), lambda: x.sum(2), lambda: constant(np.eye(3))):
+    for mistake in (
+        lambda: x + np.ones(2),
+        lambda: x @ np.eye(2),
+        lambda: x.sum(2),
+        lambda: constant(np.eye(3)),
+    ):
         with pytest.raises(ValueError, match=r"shape|width"):
             mistake()
     for mistake in (bool, np.asarray):

@@ -71,7 +71,7 @@ const BINARY = {
   multiply: (a, b) => a * b,
   divide: (a, b) => a / b,
   // JavaScript alone makes NaN of 1 to an infinite or missing power.
-  power: (a, b) => (a === 1 || (a === -1 && Math.abs(b) === Infinity) ? 1 : b === 2 ? a * a : a ** b),
+  power: (a, b) => (a === 1 || (a === -1 && Math.abs(b) === Infinity) ? 1 : a ** b),
   fmod: (a, b) => a % b,
   arctan2: Math.atan2,
   logaddexp: (a, b) => (a === b ? a + Math.LN2 : Math.max(a, b) + Math.log1p(Math.exp(-Math.abs(a - b)))),
@@ -89,11 +89,16 @@ const BINARY = {
   greater_equal: (a, b) => +(a >= b),
 };
 
+// A call that can reach many functions is slow, so the loops below spell out the commonest ones.
 for (const [name, apply] of Object.entries(UNARY)) {
   OPERATIONS[name] =
     (_, width) =>
     (out, rows, [{ values }]) => {
-      for (let i = 0; i < rows * width; i++) out[i] = apply(values[i]);
+      const count = rows * width;
+      if (name === "exp") for (let i = 0; i < count; i++) out[i] = Math.exp(values[i]);
+      else if (name === "sqrt") for (let i = 0; i < count; i++) out[i] = Math.sqrt(values[i]);
+      else if (name === "negative") for (let i = 0; i < count; i++) out[i] = -values[i];
+      else for (let i = 0; i < count; i++) out[i] = apply(values[i]);
     };
 }
 
@@ -103,9 +108,14 @@ for (const [name, apply] of Object.entries(BINARY)) {
     (out, rows, [a, b]) => {
       const [x, y, xStep, yStep] = [a.values, b.values, +(a.width > 1), +(b.width > 1)];
       for (let row = 0, at = 0; row < rows; row++) {
-        for (let k = 0, i = row * a.stride, j = row * b.stride; k < width; k++, i += xStep, j += yStep) {
-          out[at++] = apply(x[i], y[j]);
-        }
+        let i = row * a.stride;
+        let j = row * b.stride;
+        const end = at + width;
+        if (name === "add") for (; at < end; i += xStep, j += yStep) out[at++] = x[i] + y[j];
+        else if (name === "subtract") for (; at < end; i += xStep, j += yStep) out[at++] = x[i] - y[j];
+        else if (name === "multiply") for (; at < end; i += xStep, j += yStep) out[at++] = x[i] * y[j];
+        else if (name === "divide") for (; at < end; i += xStep, j += yStep) out[at++] = x[i] / y[j];
+        else for (; at < end; i += xStep, j += yStep) out[at++] = apply(x[i], y[j]);
       }
     };
 }
@@ -170,7 +180,10 @@ function reduction(reduce) {
     };
 }
 
-/** The position of the first gap, or else of the first largest. @type {Parameters<typeof reduction>[0]} */
+/**
+ * The position of the first gap, or else of the first largest.
+ * @type {Parameters<typeof reduction>[0]}
+ */
 function largestAt(values, start, end) {
   let best = start;
   for (let i = start; i < end; i++) {
@@ -188,7 +201,10 @@ OPERATIONS.sum = reduction((values, start, end) => {
   return sum;
 });
 
-/** How many edges lie below x, or with `right` not above it. @type {(edges: Float64Array, x: number, right: boolean) => number} */
+/**
+ * How many edges lie below x, or with `right` not above it.
+ * @type {(edges: Float64Array, x: number, right: boolean) => number}
+ */
 function edgesBefore(edges, x, right) {
   let low = 0;
   for (let high = edges.length; low < high; ) {
@@ -213,11 +229,19 @@ OPERATIONS.interp =
       const j = edgesBefore(points, x, true) - 1;
       if (Number.isNaN(x) && points.length > 1) out[i] = NaN;
       else if (j < 0 || j === points.length - 1 || x === points[j]) out[i] = values[Math.max(j, 0)];
-      else out[i] = ((values[j + 1] - values[j]) / (points[j + 1] - points[j])) * (x - points[j]) + values[j];
+      else {
+        const slope = (values[j + 1] - values[j]) / (points[j + 1] - points[j]);
+        const between = slope * (x - points[j]) + values[j];
+        // Beside an infinite value, the line is infinite too.
+        out[i] = Number.isNaN(between) ? values[j] + values[j + 1] : between;
+      }
     }
   };
 
-/** Hoare's selection among the first `count` values, which it reorders. @type {(values: Float64Array, count: number, rank: number) => number} */
+/**
+ * Hoare's selection among the first `count` values, which it reorders.
+ * @type {(values: Float64Array, count: number, rank: number) => number}
+ */
 function valueOfRank(values, count, rank) {
   if (rank >= count) return NaN;
   for (let low = 0, high = count - 1; low < high; ) {
@@ -273,16 +297,11 @@ OPERATIONS.smallest =
     }
   };
 
-/** From x to the stored row that starts at `at`. @type {Record<string, (x: Float64Array, stored: Float64Array, at: number, p: number) => number>} */
+/**
+ * From x to the stored row that starts at `at`.
+ * @type {Record<string, (x: Float64Array, stored: Float64Array, at: number, p: number) => number>}
+ */
 const METRICS = {
-  sqeuclidean(x, stored, at) {
-    let sum = 0;
-    for (let i = 0; i < x.length; i++) {
-      const step = x[i] - stored[at + i];
-      sum += step * step;
-    }
-    return sum;
-  },
   nan_euclidean(x, stored, at) {
     let sum = 0;
     let count = 0;
@@ -311,27 +330,65 @@ const METRICS = {
   },
 };
 
-OPERATIONS.distances =
-  ({ rows: stored, metric, p }, width) =>
-  (out, rows, [{ values, width: size }]) => {
-    const measure = METRICS[metric];
+/**
+ * Kernels, neighbours and the domain spend their time here. Four rows share each pass over the stored ones.
+ * @type {(stored: Float64Array, width: number) => Kernel}
+ */
+function squaredDistances(stored, width) {
+  return (out, rows, [{ values, width: size }]) => {
+    for (let a = 0; a < rows; a += 4) {
+      const [b, c, d] = [Math.min(a + 1, rows - 1), Math.min(a + 2, rows - 1), Math.min(a + 3, rows - 1)];
+      const [fromA, fromB, fromC, fromD] = [a * size, b * size, c * size, d * size];
+      for (let k = 0, at = 0; k < width; k++) {
+        let sumA = 0;
+        let sumB = 0;
+        let sumC = 0;
+        let sumD = 0;
+        for (let i = 0; i < size; i++) {
+          const cell = stored[at++];
+          const stepA = values[fromA + i] - cell;
+          const stepB = values[fromB + i] - cell;
+          const stepC = values[fromC + i] - cell;
+          const stepD = values[fromD + i] - cell;
+          sumA += stepA * stepA;
+          sumB += stepB * stepB;
+          sumC += stepC * stepC;
+          sumD += stepD * stepD;
+        }
+        out[a * width + k] = sumA;
+        out[b * width + k] = sumB;
+        out[c * width + k] = sumC;
+        out[d * width + k] = sumD;
+      }
+    }
+  };
+}
+
+OPERATIONS.distances = ({ rows: stored, metric, p }, width) => {
+  if (metric === "sqeuclidean") return squaredDistances(stored, width);
+  const measure = METRICS[metric];
+  return (out, rows, [{ values, width: size }]) => {
     for (let row = 0, at = 0; row < rows; row++) {
       const x = values.subarray(row * size, (row + 1) * size);
       for (let k = 0; k < width; k++) out[at++] = measure(x, stored, k * size, p);
     }
   };
+};
 
-/** How a cell becomes a number. @type {Record<string, (settings: any) => (cell: number | string | boolean) => number>} */
+/**
+ * How a cell becomes a number.
+ * @type {Record<string, (settings: any) => (cell: number | string | boolean) => number>}
+ */
 const READERS = {
-  number: () => (cell) => (cell === "" ? NaN : Number(cell)),
+  number: () => (cell) => (typeof cell === "string" && !cell.trim() ? NaN : Number(cell)),
   category({ known }) {
     const positions = new Map(known.map((/** @type {string} */ text, /** @type {number} */ i) => [text, i]));
     return (cell) => positions.get(String(cell)) ?? -1;
   },
 };
 
-/** Rows are evaluated in blocks of about this many numbers in all, which bounds the memory. */
-const NUMBERS_AT_ONCE = 1 << 20;
+/** Rows are evaluated in blocks of about this many numbers in all, which bounds the memory, and in fours. */
+const NUMBERS_AT_ONCE = 1 << 19;
 
 class Model {
   /**
@@ -363,7 +420,7 @@ class Model {
     });
     const needed = this.neededFor(wanted);
     const total = needed.reduce((sum, place) => sum + this.nodes[place].width, 1);
-    const step = Math.max(1, Math.min(count, Math.floor(NUMBERS_AT_ONCE / total)));
+    const step = Math.min(count, 4 * Math.ceil(NUMBERS_AT_ONCE / total / 4));
     const results = wanted.map((place) => {
       const { width } = this.nodes[place];
       return { width, values: new Float64Array(count * width) };
