@@ -20,11 +20,13 @@ SCRIPTS = ROOT / "specc/prediction/calculator/scripts"
 # Numbers travel as bytes, which is quick and keeps every bit.
 EVALUATE = """async ([packed, numbers, texts]) => {
     const doubles = text => new Float64Array(Uint8Array.from(atob(text), c => c.charCodeAt(0)).buffer);
-    const columns = Object.fromEntries([...numbers.map(([name, text]) => [name, doubles(text)]), ...JSON.parse(texts)]);
+    const read = numbers.map(([name, text]) => [name, doubles(text)]);
+    const columns = Object.fromEntries([...read, ...JSON.parse(texts)]);
     return Object.entries((await loadModel(packed)).evaluate(columns)).map(([name, { values }]) => {
         const bytes = new Uint8Array(values.buffer);
         let text = "";
-        for (let i = 0; i < bytes.length; i += 8192) text += String.fromCharCode(...bytes.subarray(i, i + 8192));
+        for (let i = 0; i < bytes.length; i += 8192)
+            text += String.fromCharCode(...bytes.subarray(i, i + 8192));
         return [name, btoa(text)];
     });
 }"""
