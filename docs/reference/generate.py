@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from specc.catalogue.analyses import ANALYSES
-from specc.catalogue.kinds import COMBINERS, KINDS, Kind
+from specc.catalogue.kinds import COMBINERS, KINDS, OTHER_EXPORTERS, Kind
 from specc.catalogue.metrics import DEFAULT_METRICS, DEFAULT_WITH_POSITIVE, METRICS, MetricEntry
 from specc.catalogue.names import NORMALIZATIONS, TASK_NAMES, TASKS_WITH_CLASSES
 from specc.catalogue.steps import STEPS
@@ -102,7 +102,8 @@ def _sections(within: Any, definitions: Schema, seen: set[str]) -> Iterator[str]
 def _kind(kind: Kind) -> tuple[str, ...]:
     tasks = [task for task in TASK_NAMES if kind.path(task)]
     classes = _values(dict.fromkeys(map(kind.path, tasks)))
-    return f"`{kind.name}`", kind.summary, ", ".join(tasks), classes, kind.extra or ""
+    exports = "yes" if kind.exportable else "no"
+    return f"`{kind.name}`", kind.summary, ", ".join(tasks), classes, kind.extra or "", exports
 
 
 def _spaces(kind: Kind) -> Iterator[tuple[str, str]]:
@@ -136,7 +137,9 @@ def _spec() -> Iterator[str]:
         yield f"### {name}"
         yield from _keys(whole["$defs"][name])
     yield "## Model kinds"
-    yield _table(("kind", "is", "tasks", "classes", "needs the extra"), map(_kind, KINDS.values()))
+    header = ("kind", "is", "tasks", "classes", "needs the extra", "in a calculator")
+    yield _table(header, map(_kind, KINDS.values()))
+    yield f"A calculator also takes these classes, given by import path: {_values(sorted(OTHER_EXPORTERS))}."
     yield "`search: default` draws from these values."
     yield _table(("kind", "values"), (row for kind in KINDS.values() for row in _spaces(kind)))
     yield "## Step names"

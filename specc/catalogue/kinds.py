@@ -81,6 +81,11 @@ class Kind:
         """The kind with the values that it has for this task."""
         return replace(self, **self.by_task.get(task, {}))
 
+    @property
+    def exportable(self) -> bool:
+        """Whether a calculator can hold it. Expressions and `auto` are exported from their parts."""
+        return self.export is not None or self.name in ("formula", "equation", "auto")
+
     def main_name(self, name: str) -> str:
         return self.synonyms.get(name, name)
 
@@ -346,6 +351,7 @@ KINDS = {
             "Ridge regression with a Gaussian kernel.",
             "sklearn.kernel_ridge.KernelRidge",
             phrase="kernel ridge regression",
+            export="kernels.kernel_ridge",
             space={"alpha": {"log": [1e-4, 3.0]}, "gamma": {"log": [0.003, 1.0]}},
             # The library's linear kernel would make this `ridge`, and its penalty of 1 underfits.
             default_params={"kernel": '"rbf"', "alpha": "0.3"},
@@ -357,6 +363,7 @@ KINDS = {
             "sklearn.svm.SVR",
             "sklearn.svm.SVC",
             phrase="a support vector machine",
+            export="kernels.support_vectors",
             space={"C": {"log": [0.1, 300.0]}, "gamma": {"log": [0.003, 1.0]}},
             demand=SVM,
         ),
@@ -366,6 +373,7 @@ KINDS = {
             "sklearn.neighbors.KNeighborsRegressor",
             "sklearn.neighbors.KNeighborsClassifier",
             phrase="k-nearest neighbours",
+            export="neighbors.neighbors",
             space={"n_neighbors": [1, 2, 3, 5, 8, 12], "weights": ["uniform", "distance"]},
         ),
         Kind(
@@ -392,6 +400,7 @@ KINDS = {
             "specc.estimators.GaussianProcess",
             "specc.estimators.GaussianProcessClasses",
             phrase="a Gaussian process",
+            export="gaussian_process.process",
             space={"alpha": [1e-10, 1e-3, 1e-2, 1e-1]},
             default_params={"kernel": _KERNEL},
             demand=GAUSSIAN_PROCESS,
@@ -403,6 +412,7 @@ KINDS = {
             "specc.estimators.NetworkRegressor",
             "specc.estimators.NetworkClassifier",
             phrase="a multilayer perceptron",
+            export="networks.perceptron",
             space={
                 "hidden": [[32], [64, 32], [128, 64]],
                 "activation": ["relu", "tanh", "swish"],
@@ -417,6 +427,7 @@ KINDS = {
             "A small tanh network with Bayesian regularisation, trained by Levenberg-Marquardt.",
             "specc.estimators.BayesianNet",
             phrase="a Bayesian-regularised neural network",
+            export="networks.bayesian_net",
             space={"hidden": [[2], [3], [5], [8], [12], [4, 4], [8, 4]]},
             demand=BAYESIAN_NET,
         ),
@@ -450,6 +461,13 @@ _AFFINE = (
 )
 OTHER_EXPORTERS = {
     **{f"sklearn.linear_model.{name}": "linear.affine" for name in _AFFINE},
+    "specc.estimators.QuickProcess": "gaussian_process.quick_process",
+    "sklearn.gaussian_process.GaussianProcessClassifier": "gaussian_process.process",
+    "sklearn.gaussian_process.GaussianProcessRegressor": "gaussian_process.process",
+    "sklearn.neural_network.MLPClassifier": "networks.library_perceptron",
+    "sklearn.neural_network.MLPRegressor": "networks.library_perceptron",
+    "sklearn.svm.NuSVC": "kernels.support_vectors",
+    "sklearn.svm.NuSVR": "kernels.support_vectors",
     "sklearn.svm.LinearSVC": "linear.affine",
     "sklearn.svm.LinearSVR": "linear.affine",
     "sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis": "linear.quadratic_discriminant",

@@ -79,6 +79,12 @@ def distances(x: Vector, rows: ArrayLike, metric: str = "euclidean", p: float = 
     return Vector("distances", len(stored), [x], holds=holds, rows=stored, metric=metric, **power)
 
 
+def products(x: Vector, rows: ArrayLike, *, holds: str) -> Vector:
+    """`rows @ x`, where `holds` says why training rows are stored."""
+    node = x @ np.transpose(rows)
+    return Vector(node.operation, node.width, node.inputs, holds=holds, **node.settings)
+
+
 def softmax(x: Vector) -> Vector:
     powers = elementwise("exp", x - x.max())
     return powers / powers.sum()

@@ -15,7 +15,7 @@ Operand: TypeAlias = "Vector | ArrayLike"
 UNARY = frozenset(
     {"negative", "absolute", "sign", "sqrt", "cbrt", "exp", "expm1", "log", "log1p", "log2", "log10"}
     | {"sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh"}
-    | {"arcsinh", "arccosh", "arctanh", "floor", "ceil", "trunc", "rint", "expit"}
+    | {"arcsinh", "arccosh", "arctanh", "floor", "ceil", "trunc", "rint", "expit", "erf"}
     | {"isnan", "isinf", "isfinite", "logical_not"}
 )
 BINARY = frozenset(
