@@ -306,36 +306,38 @@ OPERATIONS.smallest =
 
 // The positions of the smallest distances, as a search of a binary tree with a heap finds them. Node n holds a span
 // of `order`, and its children are 2n + 1 and 2n + 2. The child with the smaller gap to the row is searched first.
-OPERATIONS.nearest = ({ order, spans }, width) => (out, rows, [distances, gaps]) => {
-  const heap = new Float64Array(width);
-  for (let row = 0; row < rows; row++) {
-    const found = out.subarray(row * width, (row + 1) * width).fill(NaN);
-    heap.fill(Infinity);
-    const waiting = [0];
-    for (let node = waiting.pop(); node !== undefined; node = waiting.pop()) {
-      const left = 2 * node + 1;
-      if (left < gaps.width) {
-        const at = row * gaps.stride + left;
-        if (gaps.values[at] <= gaps.values[at + 1]) waiting.push(left + 1, left);
-        else waiting.push(left, left + 1);
-        continue;
-      }
-      for (let i = spans[2 * node]; i < spans[2 * node + 1]; i++) {
-        const distance = distances.values[row * distances.stride + order[i]];
-        if (!(distance < heap[0])) continue;
-        let k = 0;
-        for (let child = 1; child < width; k = child, child = 2 * k + 1) {
-          if (child + 1 < width && heap[child + 1] > heap[child]) child++;
-          if (heap[child] <= distance) break;
-          heap[k] = heap[child];
-          found[k] = found[child];
+OPERATIONS.nearest =
+  ({ order, spans }, width) =>
+  (out, rows, [distances, gaps]) => {
+    const heap = new Float64Array(width);
+    for (let row = 0; row < rows; row++) {
+      const found = out.subarray(row * width, (row + 1) * width).fill(NaN);
+      heap.fill(Infinity);
+      const waiting = [0];
+      for (let node = waiting.pop(); node !== undefined; node = waiting.pop()) {
+        const left = 2 * node + 1;
+        if (left < gaps.width) {
+          const at = row * gaps.stride + left;
+          if (gaps.values[at] <= gaps.values[at + 1]) waiting.push(left + 1, left);
+          else waiting.push(left, left + 1);
+          continue;
         }
-        heap[k] = distance;
-        found[k] = order[i];
+        for (let i = spans[2 * node]; i < spans[2 * node + 1]; i++) {
+          const distance = distances.values[row * distances.stride + order[i]];
+          if (!(distance < heap[0])) continue;
+          let k = 0;
+          for (let child = 1; child < width; k = child, child = 2 * k + 1) {
+            if (child + 1 < width && heap[child + 1] > heap[child]) child++;
+            if (heap[child] <= distance) break;
+            heap[k] = heap[child];
+            found[k] = found[child];
+          }
+          heap[k] = distance;
+          found[k] = order[i];
+        }
       }
     }
-  }
-};
+  };
 
 /**
  * From x to the stored row that starts at `at`.
