@@ -226,6 +226,7 @@ KINDS = {
             "sklearn.tree.DecisionTreeRegressor",
             "sklearn.tree.DecisionTreeClassifier",
             phrase="a decision tree",
+            export="trees.forest",
             space={"max_depth": [2, 3, 5, 8, None], "min_samples_leaf": [1, 2, 5, 10]},
             takes_gaps=True,
         ),
@@ -235,6 +236,7 @@ KINDS = {
             "sklearn.ensemble.RandomForestRegressor",
             "sklearn.ensemble.RandomForestClassifier",
             phrase="a random forest",
+            export="trees.forest",
             space=_FOREST,
             takes_gaps=True,
         ),
@@ -244,6 +246,7 @@ KINDS = {
             "sklearn.ensemble.ExtraTreesRegressor",
             "sklearn.ensemble.ExtraTreesClassifier",
             phrase="extremely randomised trees",
+            export="trees.forest",
             space=_FOREST,
             takes_gaps=True,
         ),
@@ -253,6 +256,7 @@ KINDS = {
             "sklearn.ensemble.GradientBoostingRegressor",
             "sklearn.ensemble.GradientBoostingClassifier",
             phrase="gradient-boosted trees",
+            export="trees.gradient_boosting",
             space=_BOOSTING,
         ),
         Kind(
@@ -261,6 +265,7 @@ KINDS = {
             "xgboost.XGBRegressor",
             "xgboost.XGBClassifier",
             phrase="XGBoost",
+            export="boosters.xgboost",
             space=_BOOSTING,
             keys=_WITH_DEVICE,
             takes_gaps=True,
@@ -271,6 +276,7 @@ KINDS = {
             "sklearn.ensemble.HistGradientBoostingRegressor",
             "sklearn.ensemble.HistGradientBoostingClassifier",
             phrase="histogram-based gradient-boosted trees",
+            export="trees.histogram_boosting",
             space={
                 "max_iter": [100, 200, 400, 800],
                 "learning_rate": [0.03, 0.1],
@@ -287,6 +293,7 @@ KINDS = {
             "lightgbm.LGBMRegressor",
             "lightgbm.LGBMClassifier",
             phrase="LightGBM",
+            export="boosters.lightgbm",
             space={
                 "n_estimators": [100, 200, 400, 800],
                 "learning_rate": [0.03, 0.1],
@@ -319,6 +326,7 @@ KINDS = {
             "specc.estimators.CatBoostRegressor",
             "specc.estimators.CatBoostClassifier",
             phrase="CatBoost",
+            export="boosters.catboost",
             space={"iterations": [200, 400, 800], "learning_rate": [0.03, 0.1], "depth": [3, 5, 7]},
             synonyms={
                 **dict.fromkeys(("n_estimators", "num_boost_round", "num_trees"), "iterations"),
@@ -336,6 +344,7 @@ KINDS = {
             "sklearn.ensemble.AdaBoostRegressor",
             "sklearn.ensemble.AdaBoostClassifier",
             phrase="AdaBoost",
+            export="trees.adaboost",
             space=_ADABOOST | {"estimator.max_depth": [3, 6, 10]},
             # These are the library's own trees, written out so that a search can reach into them.
             default_params={"estimator": "sklearn.tree.DecisionTreeRegressor(max_depth=3)"},
@@ -460,6 +469,8 @@ _AFFINE = (
     "TheilSenRegressor",
 )
 OTHER_EXPORTERS = {
+    **dict.fromkeys(("sklearn.tree.ExtraTreeRegressor", "sklearn.tree.ExtraTreeClassifier"), "trees.forest"),
+    **dict.fromkeys(("xgboost.XGBRFRegressor", "xgboost.XGBRFClassifier"), "boosters.xgboost"),
     **{f"sklearn.linear_model.{name}": "linear.affine" for name in _AFFINE},
     "specc.estimators.QuickProcess": "gaussian_process.quick_process",
     "sklearn.gaussian_process.GaussianProcessClassifier": "gaussian_process.process",

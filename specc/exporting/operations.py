@@ -61,6 +61,10 @@ def smallest(x: Vector, count: int) -> Vector:
     return Vector("smallest", min(count, x.width), [x])
 
 
+def cumsum(x: Vector) -> Vector:
+    return Vector("cumsum", x.width, [x])
+
+
 def distances(x: Vector, rows: ArrayLike, metric: str = "euclidean", p: float = 2, *, holds: str) -> Vector:
     """The distance to each of `rows`, by scikit-learn's name for it. `p` is the power of `minkowski`.
 

@@ -208,6 +208,10 @@ OPERATIONS.sum = reduction((values, start, end) => {
   return sum;
 });
 
+OPERATIONS.cumsum = (_, width) => (out, rows, [{ values }]) => {
+  for (let i = 0; i < rows * width; i++) out[i] = i % width ? out[i - 1] + values[i] : values[i];
+};
+
 /**
  * How many edges lie below x, or with `right` not above it.
  * @type {(edges: Float64Array, x: number, right: boolean) => number}
