@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -92,10 +92,10 @@ class Vector:
             raise ValueError(f"a vector of width {self.width} cannot multiply the shape {matrix.shape}")
         return Vector("matmul", matrix.shape[1], [self], weights=matrix.T)
 
-    def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Any, **options: Any) -> Vector:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Vector:
         if method != "__call__" or options:
             return NotImplemented
-        name = function.__name__
+        name = ufunc.__name__
         if name == "matmul":
             return self @ (operands[1] if operands[0] is self else np.transpose(operands[0]))
         if name == "square":
@@ -104,8 +104,11 @@ class Vector:
             raise NotExportable(f"the function {name}")
         return elementwise(name, *operands)
 
-    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
-        raise TypeError("a traced vector has no values: use its methods, or specc.exporting.operations")
+    # A type checker that saw this method would take `np.exp(x)` for an array.
+    if not TYPE_CHECKING:
+
+        def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+            raise TypeError("a traced vector has no values: use its methods, or specc.exporting.operations")
 
     def __bool__(self) -> bool:
         raise TypeError("a traced vector is neither true nor false: use `where`")
