@@ -134,6 +134,15 @@ def test_a_network_is_exported_with_every_activation(activation):
         assert_same(model.fit(X, targets(model)[1]), NEW - 2)
 
 
+@pytest.mark.parametrize("ranked", [True, False])
+def test_a_vaegan_is_exported_to_its_own_single_precision(ranked):
+    pytest.importorskip("torch")
+    model = estimators.Vaegan(epochs=2, learning_rate=0.003, rank_inputs=ranked).fit(X.round(), CURVES)
+    rows = np.vstack([NEW[:2], [[0, 1, 3], [-1, 2, 9]]])
+    assert np.ptp(model.predict(rows), axis=0).max() > 0.01
+    assert_same(model, rows, 1e-5)
+
+
 @pytest.mark.parametrize("algorithm", ["kd_tree", "ball_tree", "brute"])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
 def test_equally_distant_neighbours_are_chosen_as_the_library_chooses(algorithm, metric):

@@ -163,10 +163,12 @@ OPERATIONS.take =
     }
   };
 
+// With `groups`, each of that many runs of the vector is multiplied apart, as a convolution needs.
 OPERATIONS.matmul =
-  ({ weights }, width) =>
-  (out, rows, [{ values, width: size }]) => {
-    for (let row = 0, at = 0; row < rows; row++) {
+  ({ weights, groups = 1 }, total) =>
+  (out, rows, [input]) => {
+    const [values, size, width] = [input.values, input.width / groups, total / groups];
+    for (let row = 0, at = 0; row < rows * groups; row++) {
       for (let k = 0, w = 0; k < width; k++) {
         let sum = 0;
         for (let i = row * size, end = i + size; i < end; i++) sum += values[i] * weights[w++];
@@ -208,9 +210,11 @@ OPERATIONS.sum = reduction((values, start, end) => {
   return sum;
 });
 
-OPERATIONS.cumsum = (_, width) => (out, rows, [{ values }]) => {
-  for (let i = 0; i < rows * width; i++) out[i] = i % width ? out[i - 1] + values[i] : values[i];
-};
+OPERATIONS.cumsum =
+  (_, width) =>
+  (out, rows, [{ values }]) => {
+    for (let i = 0; i < rows * width; i++) out[i] = i % width ? out[i - 1] + values[i] : values[i];
+  };
 
 /**
  * How many edges lie below x, or with `right` not above it.
