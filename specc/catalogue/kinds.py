@@ -486,12 +486,27 @@ OTHER_EXPORTERS = {
 }
 """Classes that are no kind's, and can be exported when a spec gives their import path."""
 
-EXPORTERS = OTHER_EXPORTERS | {
-    path: kind.export
-    for kind in KINDS.values()
-    for path in (kind.regressor, kind.classifier)
-    if path and kind.export
+_META_EXPORTERS = {
+    f"specc.estimators.combiners.meta_model.{name}": f"meta_models.{function}"
+    for name, function in {
+        "MetaModel": "linear",
+        "MetaClassifier": "logistic",
+        "ScoreMean": "score_mean",
+        "Mixture": "mixture",
+        "Blend": "blend",
+    }.items()
 }
+
+EXPORTERS = (
+    OTHER_EXPORTERS
+    | _META_EXPORTERS
+    | {
+        path: kind.export
+        for kind in KINDS.values()
+        for path in (kind.regressor, kind.classifier)
+        if path and kind.export
+    }
+)
 """From a class's import path to the function that exports it."""
 
 DEFAULT_DRAWS = 20

@@ -55,5 +55,9 @@ class _Sigmoid:
                 break
 
     def predict_proba(self, margins: np.ndarray) -> np.ndarray:
-        yes = expit(margins * self._weights[0] + self._weights[1])
+        yes = self.chance(margins)
         return np.column_stack([1 - yes, yes])
+
+    def chance(self, margins: Any) -> Any:
+        """Of the second class, from an array or a traced value."""
+        return expit(margins * self._weights[0] + self._weights[1])

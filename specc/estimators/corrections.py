@@ -58,8 +58,8 @@ class Base:
         _require_positive(actual, "the target")
         return np.log(actual / values)
 
-    def corrected(self, values: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        """The inverse of `errors`: predictions in the target's units."""
+    def corrected(self, values: Any, errors: Any) -> Any:
+        """The inverse of `errors`: predictions in the target's units, from arrays or traced values."""
         with np.errstate(over="ignore"):
             return values * np.exp(errors) if self.by == "ratio" else values + errors
 

@@ -254,7 +254,7 @@ class Prepared(Model):
             X, y = rows.X, rows.y
             groups, weights = (None if one is None else one[at] for one in (rows.groups, self._weights(rows)))
             if _needs_one_per_output(estimator, y):
-                return _OnePerOutput(
+                return OnePerOutput(
                     [fit_in_groups(estimator, X[at], one, groups, held=rows.stopping) for one in y[at].T]
                 )
             if shortcut := self._shortcut(max(len(at), len(real.y) if self.steps else 0)):
@@ -287,7 +287,7 @@ class Prepared(Model):
         return self
 
 
-class _OnePerOutput(NamedTuple):
+class OnePerOutput(NamedTuple):
     """A model for each point of a curve, or each of its components."""
 
     models: Sequence[Any]

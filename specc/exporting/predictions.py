@@ -1,30 +1,14 @@
-"""What goes into an exported model, and what comes out of it."""
+"""What an exported model gives for a row."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
+from specc.exporting.columns import TracedFault
 from specc.exporting.operations import join, take, where
 from specc.exporting.vector import Vector
-
-
-class Columns(Protocol):
-    """A row's columns by name. The module `operations` is one, whose columns are the graph's inputs."""
-
-    def number(self, name: str) -> Vector:
-        """As `specc.columns.numbers` gives it: NaN for a gap, and days since 1970 for a date."""
-
-    def category(self, name: str, known: Iterable[str]) -> Vector:
-        """The position among `known` of the text that `as_labels` gives: -1 for other text, NaN for a gap."""
-
-
-class Refusal(NamedTuple):
-    """`holds` is true for a row that a model cannot take."""
-
-    reason: str
-    holds: Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,19 +20,19 @@ class TracedPredictions:
     classes: Any = None
     scores: Any = None
     margins: Any = None
-    refusals: Sequence[Refusal] = ()
+    refusals: Sequence[TracedFault] = ()
     """In the order in which specc meets them, so the first that holds is the one that it reports."""
 
-    def after(self, refusals: Iterable[Refusal]) -> "TracedPredictions":
+    def after(self, refusals: Iterable[TracedFault]) -> "TracedPredictions":
         """The same predictions, with refusals that come before their own."""
-        distinct = {(one.reason, one.holds.key): one for one in (*refusals, *self.refusals)}
+        distinct = {(reason, holds.key): (reason, holds) for reason, holds in (*refusals, *self.refusals)}
         return replace(self, refusals=tuple(distinct.values()))
 
     def blanked(self) -> "TracedPredictions":
         """With NaN in place of every number of a refused row."""
         if not self.refusals:
             return self
-        refused = join(one.holds for one in self.refusals).any()
+        refused = join(holds for _, holds in self.refusals).any()
         predicted, scores, margins = (
             None if part is None else where(refused, np.nan, part)
             for part in (self.predicted, self.scores, self.margins)

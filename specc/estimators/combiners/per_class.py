@@ -123,6 +123,11 @@ class PerClass(Combiner):
         ]
         return super().details() | {"experts": experts}
 
+    def asking_order(self) -> list[Any]:
+        """The classes that it has learned: those in `classes` first, in that order."""
+        known = self.labels_.tolist()
+        return list(dict.fromkeys([*(label for label in self.classes if label in known), *known]))
+
     def _shared(self, purpose: str, rows: Rows, make: Callable[[], T]) -> T:
         """`make()`, once for all variants that differ only in `rule` and `scores`, which change no fit."""
         key = (purpose, *map(id, self.members.values()), self.validation, self.within, self.rows_per_class)
@@ -143,8 +148,7 @@ class PerClass(Combiner):
 
     def _decide(self, rows: Rows, said: Mapping[_Expert, Predictions | None]) -> Predictions:
         """Each row's class, from what each expert has said of the rows with its value of `within`."""
-        known = self.labels_.tolist()
-        order = list(dict.fromkeys([*(label for label in self.classes if label in known), *known]))
+        order = self.asking_order()
         answers, parts = Answers(len(rows), len(order)), self._parts(rows)
         for expert, outputs in said.items():
             if outputs is not None:

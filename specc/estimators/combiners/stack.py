@@ -161,9 +161,7 @@ class Stack(Combiner):
             one.over(self.columns_).scores if self.classifies else one.predicted.reshape(len(rows), -1)
             for one in outputs
         ]
-        columns = [
-            pl.Series(f"(member's output {at})", column) for at, column in enumerate(np.hstack(values).T)
-        ]
+        columns = [pl.Series(member_output(at), column) for at, column in enumerate(np.hstack(values).T)]
         if self.passthrough:
             raw = as_frame(rows.narrowed(self.passthrough).X)
             columns += [raw.get_column(name) for name in self.passthrough]
@@ -195,6 +193,11 @@ class Auto(Stack):
 
     def meta_model(self, rows: Rows, columns: list[list[int]]) -> Any:
         return Mixture(columns) if rows.task.has_classes else Blend()
+
+
+def member_output(at: int) -> str:
+    """The name of one of the meta-model's inputs."""
+    return f"(member's output {at})"
 
 
 def _out_of_fold(tuned: Any, rows: Rows, validation: Validation) -> Sequence[Predictions]:

@@ -12,7 +12,10 @@ from specc.catalogue.names import IMPUTERS
 from specc.columns import as_labels, numbers, values_of
 from specc.errors import UnusableRows, suggestion
 from specc.estimators.preprocessing.imputer import LEARNED, Imputer
-from specc.estimators.preprocessing.normalizer import Names, Normalizer, chain
+from specc.estimators.preprocessing.normalizer import NO_LOGARITHM, Names, Normalizer, chain
+from specc.exporting.columns import Column, Columns, Numbers, TracedFault
+from specc.exporting.operations import interp, join, where
+from specc.exporting.vector import NotExportable, Vector, constant
 
 
 def as_frame(X: Any) -> pl.DataFrame:
@@ -86,6 +89,51 @@ class Encoder:
 
     def transform(self, X: pl.DataFrame) -> np.ndarray:
         return self._with_gaps(self._normalized(self._filled(X)), X)
+
+    def traced(self, columns: Columns) -> tuple[Vector, list[TracedFault]]:
+        """`transform` for export, and the rows that it refuses."""
+        read = {name: self._traced_read(columns[name], name) for name in self.features}
+        filled = self._traced_filled(join(read.values()))
+        parts, places, refusals = [filled], np.arange(filled.width), []
+
+        def put(at: list[int], values: Vector) -> None:
+            places[at] = sum(part.width for part in parts) + np.arange(len(at))
+            parts.append(values)
+
+        for at, normalizer in self._normalizers:
+            block, refused = normalizer.traced(filled[at])
+            put(at, block)
+            reasons = [f"`{self.names[place]}` {NO_LOGARITHM}" for place in at]
+            refusals += [pair for flags in refused for pair in zip(reasons, flags, strict=True)]
+        for place, known in self._ranked.items():
+            put([place], interp(filled[place], known, np.arange(len(known))))
+        row = join(parts)[places]
+        if self._open:
+            gaps = join(np.isnan(read[name]) if name in self._open else 0 for name in self.owners)
+            row = where(gaps, np.nan, row)
+        return row, refusals
+
+    def _traced_read(self, column: Column, name: str) -> Vector:
+        if name in self.categories:
+            return column.among(self.categories[name]) if self.categories[name] else constant(-1)
+        if not isinstance(column, Numbers):
+            raise NotExportable(f"the text column `{name}`, read as numbers")
+        return column.values
+
+    def _traced_filled(self, read: Vector) -> Vector:
+        read = self._imputer.traced(read) if self._imputer else read
+        filled = where(np.isnan(read), [self._fill[name] for name in self.features], read)
+        if not self.categories:
+            return filled
+
+        def encoded(name: str, value: Vector) -> Vector:
+            if name not in self.categories:
+                return value
+            if name in self.coded:
+                return where(value >= 0, value, np.nan)
+            return value == np.arange(len(self.categories[name]))
+
+        return join(map(encoded, self.features, filled))
 
     def _fit_normalized(self, matrix: np.ndarray, blocks: Mapping[tuple[str, ...], list[int]]) -> np.ndarray:
         self._normalizers = [

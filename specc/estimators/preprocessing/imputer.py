@@ -9,14 +9,18 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
 from specc.catalogue.libraries import ROUNDING
+from specc.exporting.operations import distances, join, smallest, take, where
+from specc.exporting.vector import Vector, constant
 
 LEARNED = ("knn", "iterative")
 _MOST_ROWS = 5000
 """Every row with a gap is compared with every row that was learned from, so these are limited."""
+_NEIGHBOURS = 5
 _MOST_CATEGORIES = 20
 _MOST_PREDICTORS = 50
 _GRID = 2.0**-16
 _FARTHEST = 100.0
+_HOLDS = "gaps are filled from the nearest training rows"
 
 
 class Imputer:
@@ -44,25 +48,47 @@ class Imputer:
         """Gaps stay in a feature that training never saw vary, and in a row with nothing to go by."""
         gaps = np.isnan(table[:, list(self._features)])
         gaps &= ~gaps.all(axis=1, keepdims=True)
-        # A regression would predict each of a category's columns from the others, and so learn nothing.
-        methods = np.array(
-            [self._method if isinstance(one, _Number) else "knn" for one in self._features.values()]
-        )
-        filled = table.copy()
+        methods, filled = self._methods(), table.copy()
         for method in LEARNED:
             own = gaps & (methods == method)
             if not len(rows := np.flatnonzero(own.any(axis=1))):
                 continue
-            if method not in self._fitted:
-                self._fitted[method] = self._fit(method)
+            imputer = self._imputer(method)
             with config_context(working_memory=32):
-                imputed = self._fitted[method].transform(self._encoded(table[rows], method))
+                imputed = imputer.transform(self._encoded(table[rows], method))
             blocks = np.hsplit(imputed, np.cumsum([one.width for one in self._features.values()])[:-1])
             for (at, feature), block, missing in zip(
                 self._features.items(), blocks, own[rows].T, strict=True
             ):
                 filled[rows[missing], at] = feature.decoded(block[missing])
         return filled
+
+    def traced(self, row: Vector) -> Vector:
+        """`filled` for export."""
+        if len(self._features) < 2:
+            return row
+        encoded = join(feature.traced(row[at]) for at, feature in self._features.items())
+        methods, filled = self._methods(), list(row)
+        regressed = _regressed(self._imputer("iterative"), encoded) if "iterative" in methods else encoded
+        known = self._encoded(self._table, "knn")
+        apart = distances(np.rint(encoded / _GRID) * _GRID, known, "nan_euclidean", holds=_HOLDS)
+        has_clues, start = ~np.isnan(row[list(self._features)]).all(), 0
+        for (at, feature), method in zip(self._features.items(), methods, strict=True):
+            block = slice(start, start := start + feature.width)
+            imputed = _mean_of_nearest(apart, known[:, block]) if method == "knn" else regressed[block]
+            filled[at] = where(np.isnan(row[at]) & has_clues, feature.traced_inverse(imputed), row[at])
+        return join(filled)
+
+    def _methods(self) -> np.ndarray:
+        # A regression would predict each of a category's columns from the others, and so learn nothing.
+        return np.array(
+            [self._method if isinstance(one, _Number) else "knn" for one in self._features.values()]
+        )
+
+    def _imputer(self, method: str) -> Any:
+        if method not in self._fitted:
+            self._fitted[method] = self._fit(method)
+        return self._fitted[method]
 
     def _encoded(self, table: np.ndarray, method: str) -> np.ndarray:
         matrix = np.column_stack([feature.encoded(table[:, at]) for at, feature in self._features.items()])
@@ -72,11 +98,13 @@ class Imputer:
 
     def _fit(self, method: str) -> Any:
         from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-        from sklearn.impute import IterativeImputer, KNNImputer
+        from sklearn.impute import IterativeImputer
+
+        from specc.estimators.preprocessing.neighbours import OrderedKNNImputer
 
         known = self._encoded(self._table, method)
         if method == "knn":
-            return KNNImputer().fit(known)
+            return OrderedKNNImputer(n_neighbors=_NEIGHBOURS).fit(known)
         imputer = IterativeImputer(
             n_nearest_features=_MOST_PREDICTORS,
             min_value=np.nanmin(known, axis=0),
@@ -86,6 +114,28 @@ class Imputer:
         # Ten rounds are the method's usual length, whether or not the values have stopped moving.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return imputer.fit(known)
+
+
+def _mean_of_nearest(apart: Vector, known: np.ndarray) -> Vector:
+    """What `KNNImputer` gives for the columns `known` of one feature, from the distance to each row."""
+    has = ~np.isnan(known[:, 0])
+    apart = apart[has]
+    nearest = smallest(apart, _NEIGHBOURS)
+    # A row that shares no feature with this one has no distance, and does not count.
+    counts = ~np.isnan(apart[nearest])
+    sums = join((take(column, nearest, _HOLDS) * counts).sum() for column in known[has].T)
+    return where(counts.any(), sums / counts.sum(), known[has].mean(axis=0))
+
+
+def _regressed(imputer: Any, row: Vector) -> Vector:
+    """What `IterativeImputer` gives."""
+    gaps = np.isnan(row)
+    row = where(gaps, imputer.initial_imputer_.statistics_, row)
+    for at, others, model in imputer.imputation_sequence_:
+        value = row[others] @ model.coef_ + model.intercept_
+        own = gaps & constant(np.arange(row.width) == at)
+        row = where(own, value.clip(imputer.min_value[at], imputer.max_value[at]), row)
+    return row
 
 
 class _Number:
@@ -106,7 +156,15 @@ class _Number:
         return ((values - self._centre) / self._scale).clip(-_FARTHEST, _FARTHEST)
 
     def decoded(self, block: np.ndarray) -> np.ndarray:
-        values = block[:, 0] * self._scale + self._centre
+        return self.traced_inverse(block[:, 0])
+
+    def traced(self, value: Vector) -> Vector:
+        if self._logged:
+            value = np.log(where(value <= 0, self._ends[0], value))
+        return ((value - self._centre) / self._scale).clip(-_FARTHEST, _FARTHEST)
+
+    def traced_inverse(self, encoded: Any) -> Any:
+        values = encoded * self._scale + self._centre
         return (np.exp(values) if self._logged else values).clip(*self._ends)
 
 
@@ -123,3 +181,9 @@ class _Category:
 
     def decoded(self, block: np.ndarray) -> np.ndarray:
         return self._codes[block.argmax(axis=1)]
+
+    def traced(self, code: Vector) -> Vector:
+        return where(np.isnan(code), np.nan, code == self._codes)
+
+    def traced_inverse(self, block: Vector) -> Vector:
+        return take(self._codes, block.argmax())

@@ -1,4 +1,8 @@
-"""Chains of normalizations, fitted on training values and undone on predictions."""
+"""Chains of normalizations, fitted on training values and undone on predictions.
+
+The methods `traced` and `traced_inverse` are for export. They keep the order of the arithmetic on arrays,
+so that a value on a tree's threshold falls on the same side.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -18,8 +22,12 @@ from sklearn.preprocessing import (
 from specc.catalogue.libraries import ROUNDING
 from specc.catalogue.names import NORMALIZATIONS
 from specc.errors import UnusableRows, suggestion
+from specc.exporting.normal import normal_quantile, normal_share
+from specc.exporting.operations import interp, join, where
+from specc.exporting.vector import Vector
 
 Names = str | Sequence[str]
+NO_LOGARITHM = "is not above 0, as its logarithm needs"
 _SCALING = ("standard", "min_max", "robust", "quantile", "robust_clipped", "yeo_johnson")
 
 
@@ -69,6 +77,54 @@ class Normalizer:
             values = step.inverse_transform(values)
         return values
 
+    def traced(self, x: Vector) -> tuple[Vector, list[Vector]]:
+        """Also gives, for each logarithm, the elements that have none."""
+        refused = []
+        for step in self._steps:
+            refused += [x <= 0] if isinstance(step, FunctionTransformer) else []
+            x = _traced(step, x)
+        return x, refused
+
+    def traced_inverse(self, x: Vector) -> Vector:
+        for step in reversed(self._steps):
+            x = _traced_inverse(step, x)
+        return x
+
+
+def _traced(step: Any, x: Vector) -> Vector:
+    match step:
+        case StandardScaler():
+            return (x - step.mean_) / step.scale_ if step.with_std else x - step.mean_
+        case RobustScaler():
+            return (x - step.center_) / step.scale_
+        case MinMaxScaler():
+            return x * step.scale_ + step.min_
+        case FunctionTransformer():
+            return np.log(x)
+    return step.traced(x)
+
+
+def _traced_inverse(step: Any, x: Vector) -> Vector:
+    match step:
+        case StandardScaler():
+            return (x * step.scale_ if step.with_std else x) + step.mean_
+        case RobustScaler():
+            return x * step.scale_ + step.center_
+        case MinMaxScaler():
+            return (x - step.min_) / step.scale_
+        case FunctionTransformer():
+            return np.exp(x)
+    return step.traced_inverse(x)
+
+
+def _replaced(x: Vector, at: np.ndarray, change: Callable[[Vector], Any]) -> Vector:
+    """x with `change(x[at])` in place of those elements."""
+    if not len(at):
+        return x
+    places = np.arange(x.width)
+    places[at] = x.width + np.arange(len(at))
+    return join([x, change(x[at])])[places]
+
 
 class _HoldConstants:
     """A column that never varies in training has no scale, so new values in it are taken to be the same."""
@@ -87,6 +143,11 @@ class _HoldConstants:
 
     inverse_transform = transform
 
+    def traced(self, x: Vector) -> Vector:
+        return _replaced(x, self._at, lambda _: self._values)
+
+    traced_inverse = traced
+
 
 class _NearOne:
     """Scalers have fixed tolerances, so very small or large values are first divided by a power of 2."""
@@ -96,11 +157,13 @@ class _NearOne:
         self._sizes = np.ldexp(1.0, exponents - 1) if np.abs(exponents).max() > 16 else None
         return self
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
+    def transform(self, X: Any) -> Any:
         return X if self._sizes is None else X / self._sizes
 
-    def inverse_transform(self, X: np.ndarray) -> np.ndarray:
+    def inverse_transform(self, X: Any) -> Any:
         return X if self._sizes is None else X * self._sizes
+
+    traced, traced_inverse = transform, inverse_transform
 
 
 def _quartile_scale(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -141,6 +204,21 @@ class _Quantile(QuantileTransformer):
         at_an_end = np.minimum(shares, 1 - shares) < self._END
         return super().inverse_transform(np.where(at_an_end, shares.round(), shares))
 
+    def traced(self, x: Vector) -> Vector:
+        def share(value: Vector, known: np.ndarray) -> Vector:
+            # Equal quantiles have a range of shares. Reading from both ends gives its middle.
+            rising = interp(value, known, self.references_)
+            middle = 0.5 * (rising - interp(-value, -known[::-1], -self.references_[::-1]))
+            return where(value == known[0], 0, where(value == known[-1], 1, middle))
+
+        return normal_quantile(join(map(share, x, self.quantiles_.T))).clip(*self._LIMITS)
+
+    def traced_inverse(self, x: Vector) -> Vector:
+        shares = normal_share(x)
+        shares = where(np.minimum(shares, 1 - shares) < self._END, np.rint(shares), shares)
+        columns = zip(shares, self.quantiles_.T, strict=True)
+        return join(interp(share, self.references_, known) for share, known in columns)
+
 
 class _YeoJohnson(PowerTransformer):
     """The transform is bounded on one side. Predictions past that bound get the farthest training value."""
@@ -153,6 +231,17 @@ class _YeoJohnson(PowerTransformer):
         with np.errstate(all="ignore"):
             values = super().inverse_transform(X)
         return np.where(np.isfinite(values), values, np.where(X > 0, self.high_, self.low_))
+
+    def traced(self, x: Vector) -> Vector:
+        power, logs = where(x >= 0, self.lambdas_, 2 - self.lambdas_), np.log1p(abs(x))
+        size = where(abs(power) < np.spacing(1.0), logs, np.expm1(power * logs) / power)
+        return _traced(self._scaler, where(x >= 0, size, -size))
+
+    def traced_inverse(self, x: Vector) -> Vector:
+        y = _traced_inverse(self._scaler, x)
+        power = where(y >= 0, self.lambdas_, 2 - self.lambdas_)
+        size = where(abs(power) < np.spacing(1.0), np.exp(abs(y)), (abs(y) * power + 1) ** (1 / power)) - 1
+        return where(np.isfinite(size), where(y >= 0, size, -size), where(x > 0, self.high_, self.low_))
 
 
 class _LogIfSkewed:
@@ -175,6 +264,12 @@ class _LogIfSkewed:
         X[:, self._at] = np.exp(X[:, self._at].clip(*np.log(self._ends)))
         return X
 
+    def traced(self, x: Vector) -> Vector:
+        return _replaced(x, self._at, lambda own: np.log(own.clip(*self._ends)))
+
+    def traced_inverse(self, x: Vector) -> Vector:
+        return _replaced(x, self._at, lambda own: np.exp(own.clip(*np.log(self._ends))))
+
 
 class _RobustClipped:
     """After RealMLP (Holzmueller et al. 2024)."""
@@ -183,19 +278,21 @@ class _RobustClipped:
         self._centre, self._scale = _quartile_scale(X)
         return self
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
+    def transform(self, X: Any) -> Any:
         scaled = (X - self._centre) / self._scale
         return scaled / np.sqrt(1 + (scaled / 3) ** 2)
 
-    def inverse_transform(self, X: np.ndarray) -> np.ndarray:
+    def inverse_transform(self, X: Any) -> Any:
         bent = X.clip(-2.999, 2.999)
         return bent / np.sqrt(1 - (bent / 3) ** 2) * self._scale + self._centre
+
+    traced, traced_inverse = transform, inverse_transform
 
 
 def _log(values: np.ndarray) -> np.ndarray:
     if (values <= 0).any():
         message = f"the normalization `log` needs values above 0, and got {values.min():g}"
-        raise UnusableRows(message, values <= 0, "is not above 0, as its logarithm needs")
+        raise UnusableRows(message, values <= 0, NO_LOGARITHM)
     return np.log(values)
 
 
