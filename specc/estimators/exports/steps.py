@@ -42,8 +42,9 @@ def _components(step: Any, x: Vector) -> Vector:
 
 
 def _splines(step: Any, x: Vector) -> Vector:
-    if step.extrapolation == "error":
-        raise NotExportable("splines with the extrapolation error")
+    # Below degree 2, the library's linear extrapolation starts at other knots from the second column on.
+    if step.extrapolation == "error" or (step.extrapolation == "linear" and step.degree < 2):
+        raise NotExportable(f"splines of degree {step.degree} with the extrapolation {step.extrapolation}")
     low, high = np.array([[one.t[one.k], one.t[-one.k - 1]] for one in step.bsplines_]).T
     if step.extrapolation == "periodic":
         turned = np.fmod(x - low, high - low)

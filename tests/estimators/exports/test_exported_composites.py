@@ -35,7 +35,7 @@ CLASSIFIERS = {"margins": Prepared(RidgeClassifier()), "logged": Prepared(Gaussi
 WITH_ZERO = pl.concat([NEW, X[:1].with_columns(span=0.0, shape=pl.lit("round"))])
 TASKS = {
     "numbers": (REGRESSORS, Rows(X, Y)),
-    "curves": (REGRESSORS, Rows(X, CURVES, task=task_named("curves"))),
+    "curves": (REGRESSORS, Rows(X, CURVES, task=task_named("curve"))),
     "two classes": (CLASSIFIERS, Rows(X, FAILED, task=task_named("classification", "yes"))),
     "three classes": (CLASSIFIERS, Rows(X, GRADES, task=task_named("classification"))),
 }

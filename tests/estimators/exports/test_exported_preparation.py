@@ -25,7 +25,7 @@ from specc.exporting.vector import NotExportable
 from tests.browser import evaluate, inputs
 from tests.estimators.exports.simulated import CURVES, FAILED, GRADES, NEW, X, Y, assert_exported
 
-UNLOGGED = {"load": "standard"}
+UNLOGGED = {"load": "standard", "tied": "none"}
 WITH_ZEROS = pl.concat([NEW, X[:2].with_columns(span=0.0), X[:2].with_columns(tiny=-1.0)])
 
 
@@ -102,7 +102,7 @@ def test_steps(steps):
 
 
 @pytest.mark.parametrize("extrapolation", ["constant", "linear", "continue", "periodic"])
-@pytest.mark.parametrize(("degree", "knots"), [(3, "uniform"), (2, "quantile"), (1, "uniform")])
+@pytest.mark.parametrize(("degree", "knots"), [(3, "uniform"), (2, "quantile")])
 def test_splines_within_and_beyond_their_knots(extrapolation, degree, knots):
     known, new = (rows["load", "bars"].drop_nulls().to_numpy() for rows in (X, NEW))
     step = Transformer(SplineTransformer(6, degree, knots=knots, extrapolation=extrapolation).fit(known))
@@ -111,16 +111,23 @@ def test_splines_within_and_beyond_their_knots(extrapolation, degree, knots):
     np.testing.assert_array_equal(found[:50] == 0, step.transform(new)[:50] == 0)
 
 
-def test_another_step_is_refused_by_name():
-    with pytest.raises(NotExportable, match="the step Binarizer"):
-        exported(Prepared(Ridge(), steps=[("own", Binarizer())]).fit(X, Y), input_columns(X))
+@pytest.mark.parametrize(
+    ("step", "name"),
+    [
+        (Binarizer(), "the step Binarizer"),
+        (SplineTransformer(degree=1, extrapolation="linear"), "degree 1 with the extrapolation linear"),
+    ],
+)
+def test_other_steps_are_refused_by_name(step, name):
+    with pytest.raises(NotExportable, match=name):
+        exported(Prepared(Ridge(), steps=[("own", step)]).fit(X, Y), input_columns(X))
 
 
 @pytest.mark.parametrize("basis", [None, Components(2), Peak(Ridge())])
 @pytest.mark.parametrize("estimator", [Ridge(), BayesianRidge()])
 def test_curves(basis, estimator):
     model = Prepared(estimator, basis=basis, normalize_target="quantile")
-    assert assert_exported(model.fit(X, CURVES, task="curves")) == 0
+    assert assert_exported(model.fit(X, CURVES, task="curve")) == 0
 
 
 @pytest.mark.parametrize(
