@@ -136,7 +136,7 @@ def lightgbm(model: Any, x: Vector) -> Outputs:
     objective, *options = dump.get("objective", "custom").split()
     link = _link(_LIGHTGBM_LINKS, objective, "LightGBM")
     outputs, features = dump["num_tree_per_iteration"], x.width
-    linear = '"leaf_const"' in json.dumps(dump["tree_info"][: 2 * outputs])
+    linear = "is_linear=1" in model.booster_.model_to_string()
     size = 1 + features if linear else 1
     trees = [
         _from_nested(

@@ -122,7 +122,7 @@ def _tree(model: Any) -> Tree:
 def _binned_tree(predictor: Any, output: int) -> Tree:
     nodes, sets = predictor.nodes, predictor.raw_left_cat_bitsets
     bits = np.unpackbits(sets.astype("<u4").view(np.uint8), axis=1, bitorder="little")
-    by_category = np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"])
+    by_category = np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"]).tolist()
     return Tree(
         np.where(nodes["is_leaf"], -1, nodes["left"].astype(int)),
         nodes["right"],
