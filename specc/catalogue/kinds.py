@@ -454,7 +454,7 @@ KINDS = {
             "A conditional VAEGAN that generates whole curves.",
             "specc.estimators.Vaegan",
             phrase="a conditional VAEGAN",
-            export="vaegan.vaegan",
+            export="vaegan.mean_curve",
             space={"paired": [1.0, 10.0], "mismatch": [0.0, 0.5]},
             extra="torch",
             keys=_WITH_DEVICE,

@@ -34,7 +34,7 @@ def neighbors(model: Any, x: Vector) -> Outputs:
         votes = ((labels[each] == np.repeat(np.arange(count), apart.width)) * weights[each]).sum(count)
         return Outputs(votes.argmax(), votes / votes.sum())
     targets = model._y.reshape(len(model._y), -1)
-    neighbor, output = np.indices((targets.shape[1], apart.width))[::-1].reshape(2, -1)
+    output, neighbor = np.indices((targets.shape[1], apart.width)).reshape(2, -1)
     values = take(targets, positions, HOLDS)[neighbor * targets.shape[1] + output]
     return Outputs((values * weights[neighbor]).sum(targets.shape[1]) / weights.sum())
 
@@ -64,6 +64,7 @@ def _nearest(model: Any, x: Vector) -> tuple[Vector, Vector]:
     else:
         _, order, nodes, bounds = map(np.asarray, model._tree.get_arrays())
         spans = nodes[["idx_start", "idx_end"]].tolist()
+        # A ball tree bounds each node by a centre and a radius, and a k-d tree by two corners.
         if len(bounds) == 1:
             gaps = (whole(reduced(bounds[0])) - nodes["radius"]).clip(0)
         else:

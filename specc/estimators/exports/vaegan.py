@@ -11,7 +11,7 @@ from specc.exporting.outputs import Outputs
 from specc.exporting.vector import Vector
 
 
-def vaegan(model: Any, x: Vector) -> Outputs:
+def mean_curve(model: Any, x: Vector) -> Outputs:
     generator = model.generator_
 
     def joined(name: str, values: Any) -> Any:
@@ -29,19 +29,14 @@ def vaegan(model: Any, x: Vector) -> Outputs:
 
 
 def _ranks(ranks: Any, x: Vector) -> Vector:
-    shares = ranks.references_
-    return join(
-        where(
-            value == points[0],
-            0,
-            where(
-                value == points[-1],
-                1,
-                (interp(value, points, shares) - interp(-value, -points[::-1], -shares[::-1])) / 2,
-            ),
-        )
-        for value, points in zip(x, ranks.quantiles_.T, strict=True)
-    )
+    """The fitted `QuantileTransformer`'s uniform output."""
+
+    def rank(value: Vector, points: np.ndarray) -> Vector:
+        shares = ranks.references_
+        middle = (interp(value, points, shares) - interp(-value, -points[::-1], -shares[::-1])) / 2
+        return where(value == points[0], 0, where(value == points[-1], 1, middle))
+
+    return join(map(rank, x, ranks.quantiles_.T))
 
 
 def _enlarged(images: list[Vector], weights: np.ndarray, biases: np.ndarray, window: Window) -> list[Vector]:

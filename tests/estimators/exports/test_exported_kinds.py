@@ -22,7 +22,9 @@ from specc.exporting.graph import Graph
 from specc.exporting.vector import NotExportable
 from tests.browser import evaluate, inputs
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning"
+)
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(0, 3, (60, 3))
@@ -75,6 +77,7 @@ MODELS = [
         for path in OTHER_EXPORTERS
         if "linear_model" in path and not path.endswith(("CV", "TheilSenRegressor"))
     ),
+    linear_model.LogisticRegressionCV(Cs=2, cv=2),
     linear_model.RidgeCV(),
     linear_model.RidgeClassifierCV(),
     linear_model.LassoCV(alphas=3, cv=2),
@@ -179,7 +182,6 @@ class Doubled(linear_model.Ridge):
         return 2 * super().predict(X)
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize(
     ("model", "named"),
     [
