@@ -6,7 +6,8 @@ import numpy as np
 
 from specc.estimators.models.vaegan import PREDICTION_DRAWS
 from specc.estimators.models.vaegan_layers import NOISE, UP, Window, patches
-from specc.exporting.operations import interp, join, where
+from specc.estimators.preprocessing.normalizer import traced_shares
+from specc.exporting.operations import join
 from specc.exporting.outputs import Outputs
 from specc.exporting.vector import Vector
 
@@ -19,24 +20,13 @@ def mean_curve(model: Any, x: Vector) -> Outputs:
         return embedded @ generator[f"joined_{name}"].T
 
     noise = np.random.default_rng([model.random_state, 1]).standard_normal((PREDICTION_DRAWS, NOISE), "f4")
-    conditions = x if model.ranks_ is None else (_ranks(model.ranks_, x) - 0.5) * 12**0.5
+    conditions = x if model.ranks_ is None else (traced_shares(model.ranks_, x) - 0.5) * 12**0.5
     shared = joined("condition", conditions.as_single())
     images = [shared + own for own in joined("noise", noise) + generator["joined_bias"].T]
     for name, window in UP.items():
         images = _enlarged(images, generator[name], generator[f"{name}_bias"], window)
     mean = sum(map(np.tanh, images)) / len(images)
     return Outputs(mean @ model.unfolding_ * model.scale_ + model.centre_)
-
-
-def _ranks(ranks: Any, x: Vector) -> Vector:
-    """The fitted `QuantileTransformer`'s uniform output."""
-
-    def rank(value: Vector, points: np.ndarray) -> Vector:
-        shares = ranks.references_
-        middle = (interp(value, points, shares) - interp(-value, -points[::-1], -shares[::-1])) / 2
-        return where(value == points[0], 0, where(value == points[-1], 1, middle))
-
-    return join(map(rank, x, ranks.quantiles_.T))
 
 
 def _enlarged(images: list[Vector], weights: np.ndarray, biases: np.ndarray, window: Window) -> list[Vector]:

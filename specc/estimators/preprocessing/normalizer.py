@@ -182,6 +182,18 @@ class _Robust(RobustScaler):
         return self
 
 
+def traced_shares(ranks: QuantileTransformer, x: Vector) -> Vector:
+    """The fitted transformer's uniform output."""
+
+    def share(value: Vector, known: np.ndarray) -> Vector:
+        # Equal quantiles have a range of shares. Reading from both ends gives its middle.
+        rising = interp(value, known, ranks.references_)
+        middle = 0.5 * (rising - interp(-value, -known[::-1], -ranks.references_[::-1]))
+        return where(value == known[0], 0, where(value == known[-1], 1, middle))
+
+    return join(map(share, x, ranks.quantiles_.T))
+
+
 class _Quantile(QuantileTransformer):
     """The library's normal output, without its rule that values within 1e-7 of an end are at that end."""
 
@@ -205,13 +217,7 @@ class _Quantile(QuantileTransformer):
         return super().inverse_transform(np.where(at_an_end, shares.round(), shares))
 
     def traced(self, x: Vector) -> Vector:
-        def share(value: Vector, known: np.ndarray) -> Vector:
-            # Equal quantiles have a range of shares. Reading from both ends gives its middle.
-            rising = interp(value, known, self.references_)
-            middle = 0.5 * (rising - interp(-value, -known[::-1], -self.references_[::-1]))
-            return where(value == known[0], 0, where(value == known[-1], 1, middle))
-
-        return normal_quantile(join(map(share, x, self.quantiles_.T))).clip(*self._LIMITS)
+        return normal_quantile(traced_shares(self, x)).clip(*self._LIMITS)
 
     def traced_inverse(self, x: Vector) -> Vector:
         shares = normal_share(x)
