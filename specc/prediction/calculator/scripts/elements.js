@@ -1,0 +1,82 @@
+// Builds the page's elements. Text only ever becomes a text node, so no text is read as markup.
+
+/** @typedef {Node | string | null | undefined | false} Child */
+
+/**
+ * @template {Element} T
+ * @param {T} node
+ * @param {Record<string, string | number>} attributes
+ * @param {Child[]} children
+ */
+function furnished(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
+  for (const child of children) if (child) node.append(child);
+  return node;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {Child[]} children
+ */
+function html(tag, attributes = {}, ...children) {
+  return furnished(document.createElement(tag), attributes, children);
+}
+
+/** @type {(tag: string, attributes: Record<string, string | number>, ...children: Child[]) => SVGElement} */
+function svg(tag, attributes, ...children) {
+  return furnished(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** One of the template's elements. @type {(id: string) => any} */
+function byId(id) {
+  return document.getElementById(id);
+}
+
+/** A sentence in which backticks mark names. @param {string} text */
+function prose(text) {
+  const parts = text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? html("code", {}, part) : part));
+  return html("span", {}, ...parts);
+}
+
+/** @type {(kind: "warning" | "failure", heading: string, items?: string[]) => HTMLElement} */
+function notice(kind, heading, items = []) {
+  const list = items.length > 0 && html("ul", {}, ...items.map((item) => html("li", {}, prose(item))));
+  return html("div", { class: kind }, html("strong", {}, heading), list);
+}
+
+/** @param {{label: string, unit: string | null}} named */
+function withUnit({ label, unit }) {
+  return unit ? `${label} (${unit})` : label;
+}
+
+/** Lets the browser draw and take input. A timer would wait far longer, above all in a hidden tab. */
+function breathe() {
+  return new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = () => resolve(port1.close());
+    port2.postMessage(null);
+  });
+}
+
+/** Runs one long job at a time, in slices. Starting another drops what is left of the last. */
+class SlicedJob {
+  /** @type {Iterator<void> | null} */
+  steps = null;
+
+  /** @param {Iterator<void>} steps */
+  async start(steps) {
+    this.steps = steps;
+    for (await breathe(); this.steps === steps; await breathe()) {
+      for (const end = performance.now() + 10; this.steps && performance.now() < end; ) {
+        if (steps.next().done) this.steps = null;
+      }
+    }
+  }
+
+  finish() {
+    while (this.steps && !this.steps.next().done);
+    this.steps = null;
+  }
+}

@@ -1,0 +1,112 @@
+// The field of one input, and the address that keeps all of them.
+
+class Field {
+  /**
+   * @param {Input} input
+   * @param {number} at
+   * @param {string[]} missing
+   * @param {() => void} changed
+   */
+  constructor(input, at, missing, changed) {
+    this.input = input;
+    this.missing = missing;
+    this.start = String(input.start ?? "");
+    /** @type {Reading} */
+    this.reading = { value: input.start };
+    const named = { id: `input-${at}`, "aria-describedby": `hint-${at}`, autocomplete: "off" };
+    const options = input.categories?.map(({ value, label }) => html("option", { value }, label));
+    // A phone's number pad may lack the minus sign.
+    const inputmode = input.range && input.range[0] >= 0 ? "decimal" : "text";
+    this.control = options
+      ? html("select", named, ...options, html("option", { value: "" }, "(not given)"))
+      : html("input", { ...named, type: "text", inputmode, spellcheck: "false" });
+    this.message = html("div", { class: "message" });
+    this.plot = html("div", { class: "profile" });
+    this.plot.hidden = !(input.range || input.categories?.length);
+    const unit = input.unit && html("span", { class: "quiet" }, ` (${input.unit})`);
+    this.element = html(
+      "div",
+      { class: "field" },
+      html("label", { for: named.id }, input.label, unit),
+      this.control,
+      html("div", { class: "hint", id: `hint-${at}` }, html("div", {}, this.tested()), this.message),
+      this.plot,
+    );
+    this.element.addEventListener("input", changed);
+    this.element.addEventListener("keydown", (event) => {
+      const steps = event.key === "ArrowUp" ? 1 : event.key === "ArrowDown" ? -1 : 0;
+      if (!steps || options || typeof this.reading.value !== "number") return;
+      event.preventDefault();
+      this.write(String(Number((this.reading.value + steps * this.step() * (event.shiftKey ? 10 : 1)).toPrecision(14))));
+      changed();
+    });
+  }
+
+  tested() {
+    const { range, categories } = this.input;
+    if (categories) return `${categories.length} tested ${categories.length === 1 ? "value" : "values"}`;
+    if (!range) return "";
+    const [low, high] = range.map((end) => shortNumber(end, 6));
+    return low === high ? `Tested only at ${low}` : `Tested ${low} to ${high}`;
+  }
+
+  /** About a hundredth of the tested range. */
+  step() {
+    const [low, high] = this.input.range ?? [0, 0];
+    const step = roundStep((high - low || Math.abs(high) || 1) / 200);
+    return this.input.whole ? Math.max(step, 1) : step;
+  }
+
+  /** A list gains a value that it lacks, since an address may name a new category. @param {string} text */
+  write(text) {
+    this.control.value = text;
+    if (this.control instanceof HTMLSelectElement && this.control.value !== text) {
+      const { value, error } = readEntry(text, this.input, this.missing);
+      const meant = error ? text : String(value ?? "");
+      this.control.value = meant;
+      if (this.control.selectedIndex < 0) this.control.add(new Option(`${meant} (new)`, meant, false, true));
+    }
+  }
+
+  /** Reads the field, and marks it. */
+  read() {
+    const { input, control } = this;
+    const listed = input.categories?.find(({ value }) => String(value) === control.value);
+    this.reading = listed ? { value: listed.value } : readEntry(control.value, input, this.missing);
+    const { value, error, note } = this.reading;
+    const messages = [error, note];
+    if (value === null) messages.push(!error ? "Left as a gap, which the model treats as in training." : "");
+    else if (input.categories) messages.push(listed ? "" : "Never tested.");
+    else if (input.range && Number(value) < input.range[0]) messages.push("Below the tested range.");
+    else if (input.range && Number(value) > input.range[1]) messages.push("Above the tested range.");
+    this.message.textContent = messages.filter(Boolean).join(" ");
+    control.setAttribute("aria-invalid", String(Boolean(error)));
+    this.element.classList.toggle("outside", !error && messages.some(Boolean));
+  }
+}
+
+/** The address with every field as it is typed. The fragment is never sent to a server. @param {Field[]} fields */
+function addressOf(fields) {
+  const pairs = fields.map(({ input, control }) => [input.name, control.value]);
+  return `${location.href.split("#")[0]}#${new URLSearchParams(pairs)}`;
+}
+
+/** Fills the fields from the address, and says where it does not fit them. @param {Field[]} fields */
+function readAddress(fields) {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const names = fields.map(({ input }) => input.name);
+  for (const field of fields) field.write(given.get(field.input.name) ?? field.start);
+  const unknown = [...given.keys()].filter((name) => !names.includes(name));
+  const lacking = location.hash ? names.filter((name) => !given.has(name)) : [];
+  const problems = [
+    unknown.length ? `There is no input ${quotedNames(unknown)}.` : "",
+    lacking.length ? `It does not give ${quotedNames(lacking)}, so the typical row's value is used.` : "",
+  ].filter(Boolean);
+  byId("address").replaceChildren(problems.length ? notice("warning", "The link does not match this page.", problems) : "");
+}
+
+/** @param {string[]} names */
+function quotedNames(names, most = 8) {
+  const shown = names.slice(0, most).map((name) => `\`${name}\``);
+  return shown.join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+}

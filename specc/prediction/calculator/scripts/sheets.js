@@ -1,0 +1,91 @@
+// Text from a spreadsheet as rows of inputs, and rows as text that is safe in a spreadsheet.
+
+/**
+ * @typedef {object} Sheet
+ * @property {string[]} header
+ * @property {string[][]} rows
+ * @property {number[]} places For each input, its column, or -1 if it has none.
+ * @property {boolean} headed Whether the text began with the header.
+ */
+
+/** What the user can mend in the pasted text. */
+class SheetError extends Error {}
+
+/** @type {(text: string, separator: string) => string[][]} */
+function splitCells(text, separator) {
+  const cell = new RegExp(`(?: *"((?:[^"]|"")*)" *|([^${separator}\\n]*))(${separator}|\\n|$)`, "y");
+  const rows = [/** @type {string[]} */ ([])];
+  for (let found = cell.exec(text); found; found = found[3] ? cell.exec(text) : null) {
+    rows[rows.length - 1].push(found[1]?.replaceAll('""', '"') ?? found[2]);
+    if (found[3] === "\n") rows.push([]);
+  }
+  return rows;
+}
+
+/** The columns of each input. A name comes before a header or label, and a close spelling last. @type {(header: string[], inputs: Input[]) => number[][]} */
+function columnsNamed(header, inputs) {
+  const found = inputs.map(() => /** @type {number[]} */ ([]));
+  /** @type {((input: Input) => string[])[]} */
+  const kinds = [({ name }) => [name], ({ aliases }) => aliases, (input) => [input.label, withUnit(input), `${input.label} [${input.unit}]`]];
+  for (const key of [(/** @type {string} */ text) => text.trim(), looseHeader]) {
+    const keys = header.map(key);
+    for (const namesOf of kinds) {
+      const taken = new Set(found.flat());
+      inputs.forEach((input, at) => {
+        const names = namesOf(input).map(key);
+        if (!found[at].length) found[at] = keys.flatMap((text, place) => (names.includes(text) && !taken.has(place) ? [place] : []));
+      });
+    }
+  }
+  return found;
+}
+
+/** @type {(pasted: string, inputs: Input[]) => Sheet} */
+function readSheet(pasted, inputs) {
+  const text = pasted.replace(/\r\n?/g, "\n").replace(/^\ufeff?\n*/, "").replace(/\n+$/, "");
+  const firstLine = text.replace(/"[^"]*"/g, "").split("\n", 1)[0];
+  // In a single column, a comma is a decimal mark or part of a category.
+  const commas = splitCells(firstLine, ",")[0];
+  const parted = commas.length > 1 && (inputs.length > 1 || columnsNamed(commas, inputs)[0].length > 0);
+  const whole = columnsNamed([firstLine], inputs).some((places) => places.length);
+  const separator = firstLine.includes("\t") || whole ? "\t" : firstLine.includes(";") ? ";" : parted ? "," : "\t";
+  const [first, ...others] = splitCells(text, separator);
+  const named = columnsNamed(first, inputs);
+  // A category may be spelled like an input, as `steel` is beside a column `steel`.
+  const couldBeData = first.length === inputs.length && first.every((cell, at) => {
+    const { value, error } = readEntry(cell, inputs[at], [], ".");
+    return inputs[at].type === "number" ? !error : value === null || inputs[at].categories?.some((one) => one.value === value);
+  });
+  if (named.some((places) => places.length) && !couldBeData) {
+    const twice = inputs.filter((_, at) => named[at].length > 1).map(({ label }) => label);
+    if (twice.length) throw new SheetError(`More than one column could be ${quotedNames(twice)}. Remove or rename the others.`);
+    const places = named.map(([place = -1]) => place);
+    const shared = inputs.filter((_, at) => places[at] >= 0 && places.indexOf(places[at]) !== places.lastIndexOf(places[at]));
+    if (shared.length) throw new SheetError(`One column could be any of ${quotedNames(shared.map(({ name }) => name))}. Give each its exact name.`);
+    return { header: first, rows: others, places, headed: true };
+  }
+  const [header, rows] = [inputs.map(({ name }) => name), [first, ...others]];
+  if (!rows.some((row) => row.length === inputs.length)) {
+    throw new SheetError(`The first row names no input, and no row has one cell for each of ${quotedNames(header)}.`);
+  }
+  return { header, rows, places: inputs.map((_, at) => at), headed: false };
+}
+
+/** Text that a spreadsheet would run gets a `'` in front, as in specc/warehouse/formats.py. @param {Value | boolean} value */
+function csvCell(value) {
+  const text = String(value ?? "");
+  const formula = /^\s*[=+\-@]/.test(text) && !/^\s*[+-](\d*\.?\d+([eE][+-]?\d+)?)?$/.test(text);
+  const safe = formula ? `'${text}` : text;
+  // Some spreadsheets part cells at a semicolon or a tab.
+  return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+}
+
+/** Without the byte order mark, Excel would not read it as UTF-8. @param {(Value | boolean)[][]} rows */
+function csvFile(rows) {
+  return new Blob(["\ufeff", ...rows.map((row) => `${row.map(csvCell).join(",")}\n`)], { type: "text/csv" });
+}
+
+/** @param {string[]} cells */
+function tabbedLine(cells) {
+  return cells.map((cell) => (/["\t\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell)).join("\t");
+}
