@@ -34,7 +34,10 @@ function classScores({ classes, threshold }, { predicted, scores }) {
       "svg",
       { viewBox: "0 0 100 12", preserveAspectRatio: "none", class: "series", "aria-hidden": "true" },
       svg("path", { class: "untested", d: "M0 2H100V10H0Z" }),
-      svg("path", { class: at === predicted[0] ? "bar-chosen" : "bar-other", d: `M0 2H${100 * scores[at]}V10H0Z` }),
+      svg("path", {
+        class: at === predicted[0] ? "bar-chosen" : "bar-other",
+        d: `M0 2H${100 * scores[at]}V10H0Z`,
+      }),
       threshold?.positive === at && svg("path", { class: "now", d: `M${100 * threshold.value} 0V12` }),
     );
     return html(
@@ -45,7 +48,9 @@ function classScores({ classes, threshold }, { predicted, scores }) {
       html("td", { class: "number" }, typeset(scores[at].toFixed(places))),
     );
   });
-  const rule = threshold && `\`${classes[threshold.positive].label}\` is predicted from a score of ${typeset(threshold.value.toFixed(places))}, the threshold.`;
+  const rule =
+    threshold &&
+    `\`${classes[threshold.positive].label}\` is predicted from a score of ${typeset(threshold.value.toFixed(places))}, the threshold.`;
   return [
     html("table", {}, html("caption", {}, "Scores"), html("tbody", {}, ...rows)),
     rule && html("p", { class: "quiet" }, prose(rule)),
@@ -57,7 +62,11 @@ function curvePicture(target, { predicted, lower, upper }, formulas) {
   if (!target.curve || !predicted.length) return [];
   const others = formulas.map((one) => one.predicted);
   const series = [{ y: predicted, lower, upper }, ...others.map((y) => ({ y }))];
-  const plot = new Plot({ x: target.curve.x, series }, extentOf([predicted, lower, upper, ...others].flat()), CURVE_SIZE);
+  const plot = new Plot(
+    { x: target.curve.x, series },
+    extentOf([predicted, lower, upper, ...others].flat()),
+    CURVE_SIZE,
+  );
   const key = [target.model, ...target.formulas].map(({ label }, at) => keyEntry("line", label, at));
   return [
     plot.picture(`${withUnit(target)} against ${withUnit(target.curve)}`),
@@ -76,10 +85,18 @@ function formulaTable(target, outcomes) {
       "tr",
       {},
       html("th", { scope: "row" }, label, aside && html("div", { class: "quiet" }, prose(aside))),
-      html("td", { class: target.classes ? "chosen" : "number chosen" }, wordsFor(target, outcomes[at]).value + unit),
+      html(
+        "td",
+        { class: target.classes ? "chosen" : "number chosen" },
+        wordsFor(target, outcomes[at]).value + unit,
+      ),
     );
   });
-  const caption = html("caption", {}, target.curve ? "Peaks by the study's formulas" : "By the study's formulas");
+  const caption = html(
+    "caption",
+    {},
+    target.curve ? "Peaks by the study's formulas" : "By the study's formulas",
+  );
   return rows.length > 0 && html("table", {}, caption, html("tbody", {}, ...rows));
 }
 
@@ -93,7 +110,8 @@ function targetCard(target, outputs) {
   const { value, interval, where } = wordsFor(target, outcome);
   const unit = target.unit && !classes && !refused ? ` ${target.unit}` : "";
   const level = `${percent(target.level)} interval`;
-  const lacking = !refused && !classes && !interval && `No interval${target.no_interval ? `: ${target.no_interval}` : ""}.`;
+  const lacking =
+    !refused && !classes && !interval && `No interval${target.no_interval ? `: ${target.no_interval}` : ""}.`;
   const card = html(
     "div",
     { class: refused || reasons.length ? "target outside" : "target" },
@@ -102,15 +120,43 @@ function targetCard(target, outputs) {
       {},
       html("h3", {}, label),
       where && html("div", { class: "quiet" }, where),
-      html("div", { class: classes || refused ? "value words" : "value" }, value, unit && html("span", { class: "unit" }, unit)),
+      html(
+        "div",
+        { class: classes || refused ? "value words" : "value" },
+        value,
+        unit && html("span", { class: "unit" }, unit),
+      ),
       interval && html("div", { class: "interval" }, `${level}: `, html("strong", {}, interval), unit),
       lacking && html("div", { class: "quiet" }, prose(lacking)),
-      refused && notice("failure", "The model cannot take these inputs.", outcome.refusals.map((text) => text.replace(/^no prediction: /, ""))),
-      reasons.length > 0 && notice("warning", `Out of domain.${refused ? "" : " The study's tests do not support this prediction."}`, reasons),
-      !refused && !reasons.length && html("p", { class: "inside" }, "✓ Within the domain of the study's rows"),
-      html("p", { class: "quiet" }, `Model: ${model.label}.`, model.score && ` Test ${scoreText(model.score)}.`),
+      refused &&
+        notice(
+          "failure",
+          "The model cannot take these inputs.",
+          outcome.refusals.map((text) => text.replace(/^no prediction: /, "")),
+        ),
+      reasons.length > 0 &&
+        notice(
+          "warning",
+          `Out of domain.${refused ? "" : " The study's tests do not support this prediction."}`,
+          reasons,
+        ),
+      !refused &&
+        !reasons.length &&
+        html("p", { class: "inside" }, "✓ Within the domain of the study's rows"),
+      html(
+        "p",
+        { class: "quiet" },
+        `Model: ${model.label}.`,
+        model.score && ` Test ${scoreText(model.score)}.`,
+      ),
     ),
-    html("div", {}, ...classScores(target, outcome), ...curvePicture(target, outcome, formulas), formulaTable(target, formulas)),
+    html(
+      "div",
+      {},
+      ...classScores(target, outcome),
+      ...curvePicture(target, outcome, formulas),
+      formulaTable(target, formulas),
+    ),
   );
   const summary = html(
     "div",
@@ -118,7 +164,8 @@ function targetCard(target, outputs) {
     `${label}${where && ", peak"}: `,
     html("strong", {}, value + unit),
     interval && ` (${interval})`,
-    reasons.length > 0 && html("em", {}, " Out of domain.", html("span", { class: "spoken" }, prose(` ${reasons.join("; ")}.`))),
+    reasons.length > 0 &&
+      html("em", {}, " Out of domain.", html("span", { class: "spoken" }, prose(` ${reasons.join("; ")}.`))),
   );
   return { card, summary };
 }
@@ -139,12 +186,19 @@ function derivedEntry({ label, unit, definition, output, texts }, outputs) {
 /** @type {(model: Model, contents: Contents, fields: Field[]) => void} */
 function showCase(model, { inputs, targets, derived }, fields) {
   const bad = fields.filter(({ reading }) => reading.error);
-  const names = [...targets.flatMap((target) => outputsOfTarget(target)), ...derived.map(({ output }) => output)];
-  const outputs = bad.length ? null : model.evaluate(columnsOfRows(inputs, [fields.map(({ reading }) => reading.value)]), names);
+  const names = [
+    ...targets.flatMap((target) => outputsOfTarget(target)),
+    ...derived.map(({ output }) => output),
+  ];
+  const outputs = bad.length
+    ? null
+    : model.evaluate(columnsOfRows(inputs, [fields.map(({ reading }) => reading.value)]), names);
   byId("derived")?.replaceChildren(...derived.map((one) => derivedEntry(one, outputs)));
   if (!outputs) {
     const errors = bad.map(({ input, reading }) => `${input.label}: ${reading.error}`);
-    byId("targets").replaceChildren(notice("failure", "No prediction until the marked entries are corrected.", errors));
+    byId("targets").replaceChildren(
+      notice("failure", "No prediction until the marked entries are corrected.", errors),
+    );
     byId("summary").replaceChildren(`No prediction. ${errors[0]}`);
     return;
   }
@@ -163,9 +217,16 @@ function showFacts({ targets, facts, check }) {
     `\`${label}\`${description && `: ${description.replace(/\.$/, "")}`}.${score ? ` Test ${scoreText(score)}.` : ""}`;
   const ofModels = targets.flatMap(({ label, model, formulas, remarks }) => {
     const of = targets.length > 1 ? ` of ${label}` : "";
-    return [[`Model${of}`, [described(model), ...remarks].join(" ")], ...formulas.map((one) => [`Formula${of}`, described(one)])];
+    return [
+      [`Model${of}`, [described(model), ...remarks].join(" ")],
+      ...formulas.map((one) => [`Formula${of}`, described(one)]),
+    ];
   });
   const count = Math.max(...check.expected.map(({ values }) => values.length));
-  const checked = ["Self-check", `On opening, this page matched specc's own predictions for ${count} ${count === 1 ? "row" : "rows"}.`];
-  for (const [term, text] of [...ofModels, ...facts, checked]) byId("facts").append(html("dt", {}, term), html("dd", {}, prose(text)));
+  const checked = [
+    "Self-check",
+    `On opening, this page matched specc's own predictions for ${count} ${count === 1 ? "row" : "rows"}.`,
+  ];
+  for (const [term, text] of [...ofModels, ...facts, checked])
+    byId("facts").append(html("dt", {}, term), html("dd", {}, prose(text)));
 }

@@ -37,7 +37,11 @@ class Field {
       const steps = event.key === "ArrowUp" ? 1 : event.key === "ArrowDown" ? -1 : 0;
       if (!steps || options || typeof this.reading.value !== "number") return;
       event.preventDefault();
-      this.write(String(Number((this.reading.value + steps * this.step() * (event.shiftKey ? 10 : 1)).toPrecision(14))));
+      this.write(
+        String(
+          Number((this.reading.value + steps * this.step() * (event.shiftKey ? 10 : 1)).toPrecision(14)),
+        ),
+      );
       changed();
     });
   }
@@ -102,7 +106,9 @@ function readAddress(fields) {
     unknown.length ? `There is no input ${quotedNames(unknown)}.` : "",
     lacking.length ? `It does not give ${quotedNames(lacking)}, so the typical row's value is used.` : "",
   ].filter(Boolean);
-  byId("address").replaceChildren(problems.length ? notice("warning", "The link does not match this page.", problems) : "");
+  byId("address").replaceChildren(
+    problems.length ? notice("warning", "The link does not match this page.", problems) : "",
+  );
 }
 
 /** @param {string[]} names */

@@ -12,7 +12,9 @@ function showFailure(error) {
     "The file may have been changed or cut short. Get a fresh copy, or try a current browser.",
   ];
   document.querySelector("main")?.remove();
-  byId("failure").replaceChildren(notice("failure", "This page failed its check, so it shows no number.", causes));
+  byId("failure").replaceChildren(
+    notice("failure", "This page failed its check, so it shows no number.", causes),
+  );
 }
 
 /** @param {Profiles} profiles */
@@ -94,9 +96,12 @@ async function openCalculator() {
     changed();
   });
   const summary = byId("summary");
-  new IntersectionObserver((seen) => summary.classList.toggle("shown", !seen[seen.length - 1].isIntersecting), {
-    rootMargin: "-35% 0px 0px",
-  }).observe(byId("answer"));
+  new IntersectionObserver(
+    (seen) => summary.classList.toggle("shown", !seen[seen.length - 1].isIntersecting),
+    {
+      rootMargin: "-35% 0px 0px",
+    },
+  ).observe(byId("answer"));
   document.body.dataset.state = "ready";
 }
 

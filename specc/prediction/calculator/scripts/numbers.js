@@ -17,7 +17,10 @@ function numberWith(text, mark) {
     .replace(/[\uff01-\uff5e]/g, (sign) => sign.normalize("NFKC"))
     .replace(/[\u2010-\u2015\u2212]/g, "-")
     .replace(/\s/g, " ")
-    .replace(/ ?[×x*·] ?10(?:\^|(?=[⁺⁻⁰¹²³⁴-⁹]))(.*)/, (_, power) => `e${power.normalize("NFKC").replace("−", "-")}`)
+    .replace(
+      / ?[×x*·] ?10(?:\^|(?=[⁺⁻⁰¹²³⁴-⁹]))(.*)/,
+      (_, power) => `e${power.normalize("NFKC").replace("−", "-")}`,
+    )
     .trim();
   // Thousands count only in whole groups of three, so `1 2` and `1,2,3` are no numbers.
   const grouped = `[1-9]\\d{0,2}([ '’${mark === "." ? "," : "."}])\\d{3}(?:\\3\\d{3})*`;
@@ -54,7 +57,8 @@ function readNumber(text, { unit, range }, mark) {
   if (Number.isNaN(value)) return { value: null, error: "This is not a number." };
   if (!Number.isFinite(value)) return { value: null, error: "This number is too large." };
   if (Number.isNaN(point) || Number.isNaN(comma) || point === comma) return { value };
-  if (!mark && /[,，]/.test(bare)) return { value: null, error: `This could be ${comma} or ${point}. Write one of those.` };
+  if (!mark && /[,，]/.test(bare))
+    return { value: null, error: `This could be ${comma} or ${point}. Write one of those.` };
   const other = value === point ? comma : point;
   const tested = (/** @type {number} */ x) => range !== null && range[0] <= x && x <= range[1];
   return tested(value) && !tested(other) ? { value } : { value, note: `Read as ${value}, not ${other}.` };
@@ -63,14 +67,18 @@ function readNumber(text, { unit, range }, mark) {
 /** Thousands are parted by a thin space, which no reader takes for a decimal mark. @param {string} digits */
 function typeset(digits) {
   const grouped = digits.replace(/^-?\d{5,}/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, "\u202f"));
-  return grouped.replace(/^-(?=[0.]*$)/, "").replace("e+", "e").replaceAll("-", "−");
+  return grouped
+    .replace(/^-(?=[0.]*$)/, "")
+    .replace("e+", "e")
+    .replaceAll("-", "−");
 }
 
 /** Without trailing zeros. @param {number} value */
 function shortNumber(value, digits = 4) {
   if (!Number.isFinite(value)) return "no value";
   const size = Math.abs(value);
-  if (size >= 1e9 || (size > 0 && size < 1e-4)) return typeset(Number(value.toPrecision(digits)).toExponential());
+  if (size >= 1e9 || (size > 0 && size < 1e-4))
+    return typeset(Number(value.toPrecision(digits)).toExponential());
   return typeset(String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits))));
 }
 
@@ -82,8 +90,12 @@ function roundedAlike(...values) {
   const [value, low = NaN, high = NaN] = values;
   const size = Math.max(Math.abs(value), (high - low) / 10 || 0);
   if (!(size >= 1e-4 && size < 1e9)) return values.map((one) => shortNumber(one, 3));
-  const placesFor = (/** @type {number} */ x, /** @type {number} */ digits) => digits - 1 - Math.floor(Math.log10(x));
-  const places = Math.min(Math.max(placesFor(size, 3), high > low ? placesFor(high - low, 2) : 0), placesFor(size, 7));
+  const placesFor = (/** @type {number} */ x, /** @type {number} */ digits) =>
+    digits - 1 - Math.floor(Math.log10(x));
+  const places = Math.min(
+    Math.max(placesFor(size, 3), high > low ? placesFor(high - low, 2) : 0),
+    placesFor(size, 7),
+  );
   return values.map((one) => (Number.isFinite(one) ? typeset(one.toFixed(Math.max(places, 0))) : "no value"));
 }
 

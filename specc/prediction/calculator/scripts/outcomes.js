@@ -1,7 +1,7 @@
 // What the graph says of rows, in the terms of the page's contents, and the check that it says what specc did.
 
 /**
- * @typedef {Record<string, Output>} Outputs
+ * @typedef {Record<string, Evaluated>} Outputs
  * @typedef {object} Outcome One answer for one row. Its numbers are empty if it is refused.
  * @property {number[]} predicted
  * @property {number[]} lower
@@ -12,7 +12,9 @@
 
 /** @param {Answer} answer */
 function outputsOfAnswer({ predicted, lower, upper, scores, refusals }) {
-  return [predicted, lower, upper, scores, ...refusals.map(({ output }) => output)].filter((name) => name !== null);
+  return [predicted, lower, upper, scores, ...refusals.map(({ output }) => output)].filter(
+    (name) => name !== null,
+  );
 }
 
 /** @type {(target: Target, formulas?: Answer[]) => string[]} */
@@ -30,7 +32,9 @@ function vectorAt(outputs, name, row) {
 
 /** @type {(reasons: Reason[], outputs: Outputs, row: number) => string[]} */
 function reasonsAt(reasons, outputs, row) {
-  const holding = reasons.filter(({ output, at }) => outputs[output].values[row * outputs[output].width + at] === 1);
+  const holding = reasons.filter(
+    ({ output, at }) => outputs[output].values[row * outputs[output].width + at] === 1,
+  );
   return [...new Set(holding.map(({ text }) => text))];
 }
 
@@ -41,7 +45,9 @@ function outcomeAt(answer, outputs, row) {
     refusals.push("no prediction: the result is not a finite number");
   }
   const names = [answer.predicted, answer.lower, answer.upper, answer.scores];
-  const [predicted, lower, upper, scores] = names.map((name) => (refusals.length ? [] : vectorAt(outputs, name, row)));
+  const [predicted, lower, upper, scores] = names.map((name) =>
+    refusals.length ? [] : vectorAt(outputs, name, row),
+  );
   return { predicted, lower, upper, scores, refusals };
 }
 
@@ -74,7 +80,9 @@ function checkModel(model, { rows, expected }) {
     values.forEach((wanted, row) => {
       const found = vectorAt(outputs, output, row);
       const agrees = (/** @type {number | null} */ value, /** @type {number} */ at) =>
-        value === null ? !Number.isFinite(found[at]) : Math.abs(found[at] - value) <= relative * Math.abs(value) + absolute;
+        value === null
+          ? !Number.isFinite(found[at])
+          : Math.abs(found[at] - value) <= relative * Math.abs(value) + absolute;
       if (wanted && !(wanted.length === found.length && wanted.every(agrees))) {
         throw new Error(`Its \`${output}\` differs from specc's own in one of the rows that it carries.`);
       }

@@ -21,7 +21,8 @@ const PROFILE_SIZE = { width: 190, height: 124 };
 /** The least and the most, with some room. @type {(values: number[]) => [number, number]} */
 function extentOf(values) {
   let [low, high] = [Infinity, -Infinity];
-  for (const value of values.filter(Number.isFinite)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+  for (const value of values.filter(Number.isFinite))
+    [low, high] = [Math.min(low, value), Math.max(high, value)];
   if (low > high) return [0, 1];
   const room = high - low > 1e-9 * Math.abs(high) ? (high - low) / 20 : Math.abs(high) / 10 || 1;
   return [low - room, high + room];
@@ -77,7 +78,10 @@ class Plot {
 
   /** Browsers drop a shape whose coordinates are huge. @param {number} y */
   down(y) {
-    return Math.max(-1e4, Math.min(1e4, ((this.yEnds[1] - y) / (this.yEnds[1] - this.yEnds[0])) * this.inner.height));
+    return Math.max(
+      -1e4,
+      Math.min(1e4, ((this.yEnds[1] - y) / (this.yEnds[1] - this.yEnds[0])) * this.inner.height),
+    );
   }
 
   /** The x at a share of the picture's width. @param {number} share */
@@ -93,7 +97,8 @@ class Plot {
       const letters = Math.max(4, ...ticksOf(this.xEnds, 4).map(([, text]) => text.length));
       return ticksOf(this.xEnds, Math.max(2, Math.floor(this.inner.width / (6.4 * letters + 8))));
     }
-    const cut = (/** @type {string} */ name, /** @type {number} */ most) => (name.length > most ? `${name.slice(0, most - 1)}…` : name);
+    const cut = (/** @type {string} */ name, /** @type {number} */ most) =>
+      name.length > most ? `${name.slice(0, most - 1)}…` : name;
     const letters = Math.floor(this.inner.width / names.length / 6.4);
     const shortened = names.map((name) => cut(name, letters));
     const legible = letters >= Math.min(5, Math.max(...names.map((name) => name.length)));
@@ -106,7 +111,11 @@ class Plot {
     const { x, series, tested, now, threshold } = this.drawing;
     const { width, height } = this.inner;
     // An inner svg clips what it holds.
-    const area = svg("svg", { x: this.left, y: 4, width, height }, svg("rect", { class: "ground", width, height }));
+    const area = svg(
+      "svg",
+      { x: this.left, y: 4, width, height },
+      svg("rect", { class: "ground", width, height }),
+    );
     const labels = [];
     for (const [y, text] of this.yTicks) {
       area.append(svg("path", { class: "grid", d: `M0 ${this.down(y)}H${width}` }));
@@ -120,15 +129,25 @@ class Plot {
     }
     if (tested) {
       const [low, high] = tested.map((end) => this.across(end));
-      area.append(svg("path", { class: "untested", d: `M0 0H${low}V${height}H0ZM${high} 0H${width}V${height}H${high}Z` }));
+      area.append(
+        svg("path", {
+          class: "untested",
+          d: `M0 0H${low}V${height}H0ZM${high} 0H${width}V${height}H${high}Z`,
+        }),
+      );
     }
-    if (threshold !== undefined) area.append(svg("path", { class: "threshold", d: `M0 ${this.down(threshold)}H${width}` }));
+    if (threshold !== undefined)
+      area.append(svg("path", { class: "threshold", d: `M0 ${this.down(threshold)}H${width}` }));
     const draw = this.drawing.names ? this.dots : this.lines;
-    series.forEach((one, at) => area.append(svg("g", { class: `series series-${at % 8}` }, ...draw.call(this, one))));
+    area.append(
+      ...series.map((one, at) => svg("g", { class: `series series-${at % 8}` }, ...draw.call(this, one))),
+    );
     if (now !== undefined) {
       area.append(svg("path", { class: "now", d: `M${this.across(x[now])} 0V${height}` }));
       for (const { y } of series.filter((one) => Number.isFinite(one.y[now]))) {
-        area.append(svg("circle", { class: "dot now", cx: this.across(x[now]), cy: this.down(y[now]), r: 3.4 }));
+        area.append(
+          svg("circle", { class: "dot now", cx: this.across(x[now]), cy: this.down(y[now]), r: 3.4 }),
+        );
       }
     }
     const viewBox = `0 0 ${this.size.width} ${this.size.height}`;
@@ -144,7 +163,9 @@ class Plot {
     const known = runsOf(x.length, (at) => Number.isFinite(y[at]));
     const inside = runsOf(x.length, (at) => Number.isFinite(y[at]) && !beyond[at]);
     return [
-      ...bands.map((run) => svg("path", { class: "band", d: `M${through(run, upper)}L${through([...run].reverse(), lower)}Z` })),
+      ...bands.map((run) =>
+        svg("path", { class: "band", d: `M${through(run, upper)}L${through([...run].reverse(), lower)}Z` }),
+      ),
       ...known.map((run) => svg("path", { class: "line beyond", d: `M${through(run, y)}` })),
       ...inside.map((run) => svg("path", { class: "line", d: `M${through(run, y)}` })),
     ];

@@ -72,7 +72,9 @@ class Profiles {
     byId("point-label").textContent = curve && `Plotted at ${withUnit(curve)}`;
     byId("point").replaceChildren(...(curve?.x ?? []).map((x) => new Option(shortNumber(x))));
     byId("point").selectedIndex = this.point;
-    const lines = classes ? drawnClasses(target).map((at) => `score of ${classes[at].label}`) : [withUnit(target)];
+    const lines = classes
+      ? drawnClasses(target).map((at) => `score of ${classes[at].label}`)
+      : [withUnit(target)];
     byId("key").replaceChildren(
       ...lines.map((text, at) => keyEntry("line", text, at)),
       model.lower ? keyEntry("band", `${percent(target.level)} interval`) : "",
@@ -119,7 +121,9 @@ class Profiles {
       this.shown.clear();
     }
     // The plots in sight come first.
-    const away = new Map(fields.map((field) => [field, Math.abs(field.plot.getBoundingClientRect().top - innerHeight / 2)]));
+    const away = new Map(
+      fields.map((field) => [field, Math.abs(field.plot.getBoundingClientRect().top - innerHeight / 2)]),
+    );
     fields.sort((a, b) => Number(away.get(a)) - Number(away.get(b)));
     const [profiles, heights] = [[], /** @type {number[]} */ ([])];
     for (const field of fields) {
@@ -127,8 +131,13 @@ class Profiles {
       const drawing = yield* this.computed(field, values);
       const { x, tested, now, series } = drawing;
       // A model may run wild beyond the tested range, and that must not flatten the rest.
-      const counts = (/** @type {number} */ _, /** @type {number} */ at) => !tested || at === now || (tested[0] <= x[at] && x[at] <= tested[1]);
-      heights.push(...series.flatMap(({ y, lower = [], upper = [] }) => [y, lower, upper].flatMap((line) => line.filter(counts))));
+      const counts = (/** @type {number} */ _, /** @type {number} */ at) =>
+        !tested || at === now || (tested[0] <= x[at] && x[at] <= tested[1]);
+      heights.push(
+        ...series.flatMap(({ y, lower = [], upper = [] }) =>
+          [y, lower, upper].flatMap((line) => line.filter(counts)),
+        ),
+      );
       profiles.push({ field, values, drawing });
       this.draw(field, values, drawing, this.ends ?? this.endsFor(heights));
       yield;
@@ -147,23 +156,31 @@ class Profiles {
     if (this.target.classes && !heights.some((y) => y < 0 || y > 1)) return [-0.05, 1.05];
     const [low, high] = extentOf(heights);
     const [kept, room] = [this.ends, (high - low) / 25];
-    const serves = kept && kept[0] <= low + room && high - room <= kept[1] && kept[1] - kept[0] < 1.4 * (high - low);
+    const serves =
+      kept && kept[0] <= low + room && high - room <= kept[1] && kept[1] - kept[0] < 1.4 * (high - low);
     return serves ? kept : [low, high];
   }
 
   /** @type {(field: Field, values: Value[]) => Generator<void, Drawing>} */
   *computed(field, values) {
     const { target, point } = this;
-    const present = columnsOfRows(this.fields.map(({ input }) => input), [this.fields.map(({ reading }) => reading.value)]);
+    const present = columnsOfRows(
+      this.fields.map(({ input }) => input),
+      [this.fields.map(({ reading }) => reading.value)],
+    );
     const [outcomes, beyond] = [/** @type {Outcome[]} */ ([]), /** @type {boolean[]} */ ([])];
     yield* inParts(values.length, (start, end) => {
-      const outputs = this.model.evaluate({ ...present, [field.input.name]: values.slice(start, end) }, outputsOfTarget(target, []));
+      const outputs = this.model.evaluate(
+        { ...present, [field.input.name]: values.slice(start, end) },
+        outputsOfTarget(target, []),
+      );
       for (let row = 0; row < end - start; row++) {
         outcomes.push(outcomeAt(target.model, outputs, row));
         beyond.push(reasonsAt(target.reasons, outputs, row).length > 0);
       }
     });
-    const line = (/** @type {"predicted" | "lower" | "upper" | "scores"} */ key, at = point) => outcomes.map((one) => one[key][at] ?? NaN);
+    const line = (/** @type {"predicted" | "lower" | "upper" | "scores"} */ key, at = point) =>
+      outcomes.map((one) => one[key][at] ?? NaN);
     const { categories, range } = field.input;
     const now = values.indexOf(field.reading.value);
     return {
@@ -171,7 +188,9 @@ class Profiles {
       series: target.classes
         ? drawnClasses(target).map((at) => ({ y: line("scores", at) }))
         : [{ y: line("predicted"), lower: line("lower"), upper: line("upper") }],
-      names: categories ? values.map((value) => categories.find((one) => one.value === value)?.label ?? String(value)) : undefined,
+      names: categories
+        ? values.map((value) => categories.find((one) => one.value === value)?.label ?? String(value))
+        : undefined,
       beyond,
       tested: categories ? null : range,
       now: now < 0 ? undefined : now,
@@ -183,11 +202,17 @@ class Profiles {
   draw(field, values, drawing, ends) {
     const { classes, label } = this.target;
     const { x, tested, series } = drawing;
-    const y = series[0].y.filter((value, at) => Number.isFinite(value) && (!tested || (tested[0] <= x[at] && x[at] <= tested[1])));
+    const y = series[0].y.filter(
+      (value, at) => Number.isFinite(value) && (!tested || (tested[0] <= x[at] && x[at] <= tested[1])),
+    );
     const what = classes ? `The score of ${classes[drawnClasses(this.target)[0]].label}` : label;
     const span = `lies between ${shortNumber(Math.min(...y), 3)} and ${shortNumber(Math.max(...y), 3)}`;
     const plot = new Plot(drawing, ends);
-    field.plot.replaceChildren(plot.picture(`${what} ${y.length ? span : "has no value"} over the tested values of ${field.input.label}.`));
+    field.plot.replaceChildren(
+      plot.picture(
+        `${what} ${y.length ? span : "has no value"} over the tested values of ${field.input.label}.`,
+      ),
+    );
     field.plot.classList.remove("stale");
     this.shown.set(field, { plot, values });
   }

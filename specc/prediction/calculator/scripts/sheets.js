@@ -26,14 +26,21 @@ function splitCells(text, separator) {
 function columnsNamed(header, inputs) {
   const found = inputs.map(() => /** @type {number[]} */ ([]));
   /** @type {((input: Input) => string[])[]} */
-  const kinds = [({ name }) => [name], ({ aliases }) => aliases, (input) => [input.label, withUnit(input), `${input.label} [${input.unit}]`]];
+  const kinds = [
+    ({ name }) => [name],
+    ({ aliases }) => aliases,
+    (input) => [input.label, withUnit(input), `${input.label} [${input.unit}]`],
+  ];
   for (const key of [(/** @type {string} */ text) => text.trim(), looseHeader]) {
     const keys = header.map(key);
     for (const namesOf of kinds) {
       const taken = new Set(found.flat());
       inputs.forEach((input, at) => {
         const names = namesOf(input).map(key);
-        if (!found[at].length) found[at] = keys.flatMap((text, place) => (names.includes(text) && !taken.has(place) ? [place] : []));
+        if (!found[at].length)
+          found[at] = keys.flatMap((text, place) =>
+            names.includes(text) && !taken.has(place) ? [place] : [],
+          );
       });
     }
   }
@@ -42,31 +49,49 @@ function columnsNamed(header, inputs) {
 
 /** @type {(pasted: string, inputs: Input[]) => Sheet} */
 function readSheet(pasted, inputs) {
-  const text = pasted.replace(/\r\n?/g, "\n").replace(/^\ufeff?\n*/, "").replace(/\n+$/, "");
+  const lines = pasted.replace(/\r\n?/g, "\n").replace(/^\ufeff/, "");
+  const text = lines.replace(/^\n+|\n+$/g, "");
   const firstLine = text.replace(/"[^"]*"/g, "").split("\n", 1)[0];
   // In a single column, a comma is a decimal mark or part of a category.
   const commas = splitCells(firstLine, ",")[0];
   const parted = commas.length > 1 && (inputs.length > 1 || columnsNamed(commas, inputs)[0].length > 0);
   const whole = columnsNamed([firstLine], inputs).some((places) => places.length);
-  const separator = firstLine.includes("\t") || whole ? "\t" : firstLine.includes(";") ? ";" : parted ? "," : "\t";
+  const separator =
+    firstLine.includes("\t") || whole ? "\t" : firstLine.includes(";") ? ";" : parted ? "," : "\t";
   const [first, ...others] = splitCells(text, separator);
   const named = columnsNamed(first, inputs);
   // A category may be spelled like an input, as `steel` is beside a column `steel`.
-  const couldBeData = first.length === inputs.length && first.every((cell, at) => {
-    const { value, error } = readEntry(cell, inputs[at], [], ".");
-    return inputs[at].type === "number" ? !error : value === null || inputs[at].categories?.some((one) => one.value === value);
-  });
+  const couldBeData =
+    first.length === inputs.length &&
+    first.every((cell, at) => {
+      const { value, error } = readEntry(cell, inputs[at], [], ".");
+      return inputs[at].type === "number"
+        ? !error
+        : value === null || inputs[at].categories?.some((one) => one.value === value);
+    });
   if (named.some((places) => places.length) && !couldBeData) {
     const twice = inputs.filter((_, at) => named[at].length > 1).map(({ label }) => label);
-    if (twice.length) throw new SheetError(`More than one column could be ${quotedNames(twice)}. Remove or rename the others.`);
+    if (twice.length)
+      throw new SheetError(
+        `More than one column could be ${quotedNames(twice)}. Remove or rename the others.`,
+      );
     const places = named.map(([place = -1]) => place);
-    const shared = inputs.filter((_, at) => places[at] >= 0 && places.indexOf(places[at]) !== places.lastIndexOf(places[at]));
-    if (shared.length) throw new SheetError(`One column could be any of ${quotedNames(shared.map(({ name }) => name))}. Give each its exact name.`);
+    const shared = inputs.filter(
+      (_, at) => places[at] >= 0 && places.indexOf(places[at]) !== places.lastIndexOf(places[at]),
+    );
+    if (shared.length)
+      throw new SheetError(
+        `One column could be any of ${quotedNames(shared.map(({ name }) => name))}. Give each its exact name.`,
+      );
     return { header: first, rows: others, places, headed: true };
   }
-  const [header, rows] = [inputs.map(({ name }) => name), [first, ...others]];
+  // Empty rows count, so that the predictions line up with the spreadsheet's rows.
+  const empty = Array.from({ length: lines.search(/[^\n]/) }, () => [""]);
+  const [header, rows] = [inputs.map(({ name }) => name), [...empty, first, ...others]];
   if (!rows.some((row) => row.length === inputs.length)) {
-    throw new SheetError(`The first row names no input, and no row has one cell for each of ${quotedNames(header)}.`);
+    throw new SheetError(
+      `The first row names no input, and no row has one cell for each of ${quotedNames(header)}.`,
+    );
   }
   return { header, rows, places: inputs.map((_, at) => at), headed: false };
 }
