@@ -221,7 +221,7 @@ class _Quantile(QuantileTransformer):
 
     def traced_inverse(self, x: Vector) -> Vector:
         shares = normal_share(x)
-        shares = where(np.minimum(shares, 1 - shares) < self._END, np.rint(shares), shares)
+        shares = where((shares < self._END) | (1 - shares < self._END), np.rint(shares), shares)
         columns = zip(shares, self.quantiles_.T, strict=True)
         return join(interp(share, self.references_, known) for share, known in columns)
 

@@ -88,7 +88,8 @@ def test_a_model_that_is_not_validated():
 @pytest.mark.parametrize("within", [None, "shape", "tied"])
 def test_per_class_with_every_rule(within):
     model = PerClass(CLASSIFIERS, FOLDS, within=within, classes=["middle", "low"]).fit(X, GRADES)
-    assert {expert.member for expert in model.experts_} <= set(CLASSIFIERS)
+    # One member has margins and the other has none, so both kinds of native score meet.
+    assert {expert.member for expert in model.experts_} == set(CLASSIFIERS)
     for rule, scores in product(RULES, CLASS_SCORES):
         assert_exported(copy.copy(model).set_params(rule=rule, scores=scores), WITH_ZERO)
 

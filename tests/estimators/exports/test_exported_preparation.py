@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy.special import ndtr, ndtri
 from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import Binarizer, PolynomialFeatures, SplineTransformer
@@ -44,6 +45,15 @@ def test_arithmetic_prepares_the_same_bits(name, impute):
 def test_every_normalization_gives_trees_the_same_values(name):
     found, expected = encoded(Encoder(X.columns, [], name, UNLOGGED | {"fixed": "none"}).fit(X))
     np.testing.assert_array_equal(found.astype(np.float32), expected.astype(np.float32))
+
+
+@pytest.mark.parametrize("name", ["standard", "quantile"])
+def test_trees_take_gaps_codes_and_values_halfway_between_known_ones(name):
+    trees = HistGradientBoostingRegressor(max_iter=10, min_samples_leaf=3, categorical_features=["shape"])
+    loads = np.unique(X["load"].drop_nulls())
+    halfway = X[: len(loads) - 1].with_columns(load=(loads[1:] + loads[:-1]) / 2)
+    model = Prepared(trees, normalize_features=name, impute="none").fit(X, Y)
+    assert assert_exported(model, pl.concat([NEW, halfway])) == 0
 
 
 def test_values_too_close_for_trees_are_ranked():
