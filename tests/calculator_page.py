@@ -32,6 +32,8 @@ def paste(tab, text):
 def saved(tab):
     """The bytes of the file that "Save as CSV" gives."""
     assert tab.is_enabled("#save"), tab.inner_text("#batch-status")
+    # Chromium allows ten downloads a second.
+    tab.wait_for_timeout(100)
     with tab.expect_download() as download:
         tab.dispatch_event("#save", "click")
     return Path(download.value.path()).read_bytes()

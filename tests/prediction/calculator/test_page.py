@@ -38,7 +38,7 @@ REFUSED = "no prediction: `fc` is not above 0"
 
 
 def beam(*targets):
-    """A load of depth × √fc / 10, which a round bar doubles. A gap in depth counts as 200."""
+    """A load of depth * sqrt(fc) / 10, which a round bar doubles. A gap in depth counts as 200."""
     fc, depth = number("fc"), where(np.isnan(number("depth")), 200, number("depth"))
     load = depth * np.sqrt(fc) / 10 * where(category("shape", ["Round bar"]) >= 0, 2, 1)
     brittle, curve = depth / (depth + 300), load * np.array([0, 0.7, 1, 0.8])
@@ -103,9 +103,9 @@ def test_a_changed_input_changes_the_answer_the_formula_and_the_derived_column(t
 
 def test_numbers_are_read_as_people_write_them(tab):
     read = {
-        "12,5": 12.5, "0,250": 0.25, "−3": -3, "– 3": -3, "1 250,5": 1250.5, "1\u202f250": 1250, "1'250": 1250,
+        "12,5": 12.5, "0,250": 0.25, "−3": -3, "– 3": -3, "1 250,5": 1250.5, "1\u202f250": 1250,
         "1,250.5": 1250.5, "1.250,5": 1250.5, "1,250,000": 1.25e6, "1234,567": 1234.567, "1,5E−3": 0.0015,
-        "2×10^3": 2000, "2·10⁻²": 0.02, ".5": 0.5, "5.": 5, "１２": 12, "300 mm": 300,
+        "2×10^3": 2000, "2·10⁻²": 0.02, ".5": 0.5, "5.": 5, "１２": 12, "300 mm": 300, "1'250": 1250,
     }  # fmt: skip
     bad = ["1,250", "1 2", "1,2,3", "1.2.3", "10²", "0x10", "3 cm", "1e999", "Infinity", "e5", ".", "5%"]
     # Both decimal marks occur, so the other cells cannot settle `1,250`.

@@ -105,7 +105,7 @@ class Batch {
     );
     /** @type {BatchRow[]} */
     const rows = [];
-    yield* inParts(sheet.rows.length, (start, end) => {
+    yield* this.job.inParts(sheet.rows.length, (start, end) => {
       const part = sheet.rows.slice(start, end).map((texts) => this.readRow(texts, sheet, width, mark));
       for (const { cells } of part) cells.push(...lacking.map(({ reading }) => ({ value: reading.value })));
       this.predict(part, places);

@@ -50,33 +50,3 @@ function notice(kind, heading, items = []) {
 function withUnit({ label, unit }) {
   return unit ? `${label} (${unit})` : label;
 }
-
-/** Lets the browser draw and take input. A timer would wait far longer, above all in a hidden tab. */
-function breathe() {
-  return new Promise((resolve) => {
-    const { port1, port2 } = new MessageChannel();
-    port1.onmessage = () => resolve(port1.close());
-    port2.postMessage(null);
-  });
-}
-
-/** Runs one long job at a time, in slices. Starting another drops what is left of the last. */
-class SlicedJob {
-  /** @type {Iterator<void> | null} */
-  steps = null;
-
-  /** @param {Iterator<void>} steps */
-  async start(steps) {
-    this.steps = steps;
-    for (await breathe(); this.steps === steps; await breathe()) {
-      for (const end = performance.now() + 10; this.steps && performance.now() < end; ) {
-        if (steps.next().done) this.steps = null;
-      }
-    }
-  }
-
-  finish() {
-    while (this.steps && !this.steps.next().done);
-    this.steps = null;
-  }
-}

@@ -56,22 +56,6 @@ function columnsOfRows(inputs, rows) {
   return Object.fromEntries(inputs.map(({ name }, at) => [name, rows.map((row) => row[at])]));
 }
 
-/**
- * Calls `work` on one part of `count` rows after another. The parts grow while they stay quick, so that a slow
- * model never holds up typing for longer than one row takes.
- * @param {number} count
- * @param {(start: number, end: number) => void} work
- */
-function* inParts(count, work) {
-  for (let start = 0, size = 1; start < count; ) {
-    const [began, end] = [performance.now(), Math.min(start + size, count)];
-    work(start, end);
-    size = Math.max(1, Math.floor(size * Math.min(8, 15 / (performance.now() - began))));
-    start = end;
-    yield;
-  }
-}
-
 /** Throws unless the graph gives specc's own numbers for the rows that the page carries. @type {(model: Model, check: Check) => void} */
 function checkModel(model, { rows, expected }) {
   if (!expected.some(({ values }) => values.some(Boolean))) throw new Error("It carries no row to check.");

@@ -125,7 +125,9 @@ class Profiles {
       fields.map((field) => [field, Math.abs(field.plot.getBoundingClientRect().top - innerHeight / 2)]),
     );
     fields.sort((a, b) => Number(away.get(a)) - Number(away.get(b)));
-    const [profiles, heights] = [[], /** @type {number[]} */ ([])];
+    const profiles = [];
+    /** @type {number[]} */
+    const heights = [];
     for (const field of fields) {
       const values = profileValues(field);
       const drawing = yield* this.computed(field, values);
@@ -169,7 +171,7 @@ class Profiles {
       [this.fields.map(({ reading }) => reading.value)],
     );
     const [outcomes, beyond] = [/** @type {Outcome[]} */ ([]), /** @type {boolean[]} */ ([])];
-    yield* inParts(values.length, (start, end) => {
+    yield* this.job.inParts(values.length, (start, end) => {
       const outputs = this.model.evaluate(
         { ...present, [field.input.name]: values.slice(start, end) },
         outputsOfTarget(target, []),
