@@ -113,7 +113,7 @@ class Plot {
     // An inner svg clips what it holds.
     const area = svg(
       "svg",
-      { x: this.left, y: 4, width, height },
+      { x: this.left, y: 4, width, height, "aria-hidden": "true" },
       svg("rect", { class: "ground", width, height }),
     );
     const labels = [];
@@ -178,6 +178,7 @@ class Plot {
       if (!Number.isFinite(value)) return [];
       const [cx, kind] = [this.across(at), this.drawing.beyond?.[at] ? "dot beyond" : "dot"];
       const dot = svg("circle", { class: kind, cx, cy: this.down(value), r: Math.min(2.8, half + 0.5) });
+      dot.append(svg("title", {}, `${this.drawing.names?.[at]}: ${shortNumber(value, 3)}`));
       if (!Number.isFinite(lower[at] + upper[at])) return [dot];
       const d = `M${cx - half} ${this.down(upper[at])}h${2 * half}V${this.down(lower[at])}h${-2 * half}Z`;
       return [svg("path", { class: "band", d }), dot];
