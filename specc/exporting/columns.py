@@ -1,6 +1,6 @@
 """One row's cell of a table, traced: a number, a date, true or false, or a text."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,7 +69,7 @@ def input_column(name: str, known: pl.Series, categorical: bool = False) -> Colu
     labels = tuple(known.drop_nulls().unique().sort()) if is_text or categorical else ()
     if is_text:
         return Text(lambda texts: category(name, texts), labels)
-    return Numbers(finite(number(name)), known.dtype, labels)
+    return Numbers(finite(number(name)), known.dtype, (False, True) if known.dtype == pl.Boolean else labels)
 
 
 def input_columns(frame: pl.DataFrame, categorical: Sequence[str] = ()) -> dict[str, Column]:
@@ -91,3 +91,11 @@ def coded_text(codes: Vector, texts: Sequence[str | None]) -> Text:
 def finite(values: Vector) -> Vector:
     """An infinity becomes a gap."""
     return where(np.isinf(values), np.nan, values)
+
+
+def merged(faults: Iterable[TracedFault]) -> list[TracedFault]:
+    """Each reason once, in the order in which they first come."""
+    rows: dict[str, Vector] = {}
+    for reason, holds in faults:
+        rows[reason] = rows[reason] | holds if reason in rows else holds
+    return list(rows.items())

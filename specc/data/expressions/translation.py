@@ -88,7 +88,7 @@ def _rewritten(node: Node, renames: Mapping[str, str], width: str | None, codes:
     if node["class"] == "COLUMN_REF":
         [name] = node["column_names"]
         node = node | {"column_names": [renames.get(name, name)]}
-        return _filled("as_number(x)", x=node) if name in codes else node
+        return filled("as_number(x)", x=node) if name in codes else node
     if (number := literal_of(node, "NUMERIC")) and "e" not in number.lower():
         # With an exponent it is a float. As a DECIMAL, 0.1 would bring its own rounding and overflow.
         return node | {"literal": node["literal"] | {"text": f"{number}e0"}}
@@ -100,8 +100,8 @@ def _rewritten(node: Node, renames: Mapping[str, str], width: str | None, codes:
         new = _rewritten(child, renames, width, codes)
         # NaN is greater than any number in SQL, so it is made missing wherever it leaves the arithmetic.
         if _is_arithmetic(child) and name not in FINITENESS and not _is_arithmetic(node):
-            new = _filled("finite(x)", x=new)
-        _replace(child, new)
+            new = filled("finite(x)", x=new)
+        replace_node(child, new)
     return _with_guards(node, width)
 
 
@@ -118,21 +118,21 @@ def _with_guards(node: Node, width: str | None) -> Node:
     """The call, with what keeps it from overflowing, failing or hiding a missing value."""
     name, arguments = function_name(node), list(children(node))
     if width and name in {"+", "-", "*"}:
-        _replace(arguments[0], _filled(f"x * CAST(1 AS {width})", x=arguments[0]))
+        replace_node(arguments[0], filled(f"x * CAST(1 AS {width})", x=arguments[0]))
     if name in {"%", "mod"} and len(arguments) == 2:
         # A whole number modulo 0 would stop the query.
-        _replace(arguments[1], _filled("nullif(x, 0)", x=arguments[1]))
+        replace_node(arguments[1], filled("nullif(x, 0)", x=arguments[1]))
     if name in {"^", "**"} and is_negative_number(arguments[0]):
         # DuckDB would print `(-2)^x` without the brackets that the checks ask for.
-        _replace(arguments[0], _filled("CAST(x AS DOUBLE)", x=arguments[0]))
+        replace_node(arguments[0], filled("CAST(x AS DOUBLE)", x=arguments[0]))
     if name in {"least", "greatest"}:
         for argument in arguments:
             if not literal_of(argument, "INTEGER", "NUMERIC"):
-                node = _filled("CASE WHEN x IS NOT NULL THEN y END", x=argument, y=node)
+                node = filled("CASE WHEN x IS NOT NULL THEN y END", x=argument, y=node)
     return node
 
 
-def _replace(node: Node, new: Node) -> None:
+def replace_node(node: Node, new: Node) -> None:
     new = dict(new)
     node.clear()
     node.update(new)
@@ -141,7 +141,7 @@ def _replace(node: Node, new: Node) -> None:
 _template = cache(tree_of)
 
 
-def _filled(template: str, **parts: Node) -> Node:
+def filled(template: str, **parts: Node) -> Node:
     """The tree of a template, with a copy of each part in place of the column of its name."""
 
     def fill(value: Any) -> Any:

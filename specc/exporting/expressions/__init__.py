@@ -1,0 +1,1 @@
+"""The SQL expressions of a spec, traced from DuckDB's own syntax tree."""
