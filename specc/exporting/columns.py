@@ -1,15 +1,15 @@
 """One row's cell of a table, traced: a number, a date, true or false, or a text."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from specc.columns import numbers
+from specc.columns import numbers, values_of
 from specc.exporting.operations import category, number, searchsorted, take, where
-from specc.exporting.vector import Vector
+from specc.exporting.vector import NotExportable, Vector
 
 TracedFault = tuple[str, Vector]
 """A reason, and whether it holds for the row."""
@@ -60,7 +60,18 @@ class Text:
 
 
 Column = Numbers | Text
-Columns = Mapping[str, Column]
+
+
+class Columns(dict[str, Column]):
+    """A row's columns by name: the inputs, and what is derived from them."""
+
+    def number(self, name: str) -> Vector:
+        if isinstance(column := self[name], Text):
+            raise NotExportable(f"the text `{name}` as a number")
+        return column.values
+
+    def category(self, name: str, known: Iterable[str]) -> Vector:
+        return self[name].among(list(known))
 
 
 def input_column(name: str, known: pl.Series, categorical: bool = False) -> Column:
@@ -72,10 +83,10 @@ def input_column(name: str, known: pl.Series, categorical: bool = False) -> Colu
     return Numbers(finite(number(name)), known.dtype, (False, True) if known.dtype == pl.Boolean else labels)
 
 
-def input_columns(frame: pl.DataFrame, categorical: Sequence[str] = ()) -> dict[str, Column]:
-    return {
-        known.name: input_column(known.name, known.alias(""), known.name in categorical) for known in frame
-    }
+def input_columns(frame: pl.DataFrame, categorical: Sequence[str] = ()) -> Columns:
+    return Columns(
+        {name: input_column(name, values_of(frame, name), name in categorical) for name in frame.columns}
+    )
 
 
 def coded_text(codes: Vector, texts: Sequence[str | None]) -> Text:

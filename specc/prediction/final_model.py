@@ -106,13 +106,16 @@ class KeptCascades:
         self._models: dict[tuple[Path, str, str | None], FinalModel] = {}
 
     def __call__(self, study: StudyDefinition, step: Predicted, table: Table) -> Table:
+        values = _predicted_by(self.model_of(study, step), step, table)[1]
+        return replace(table, frame=table.frame.hstack([values.alias(step.name)]))
+
+    def model_of(self, study: StudyDefinition, step: Predicted) -> FinalModel:
         folder = study.folder.parent / step.study
         if (key := (folder, step.model, step.target)) not in self._models:
             with program_in(folder) as program:
                 model = train_final(program.study, program.models, step.model, step.target)
             self._models[key] = replace(model, loaded=replace(model.loaded, cascade=self))
-        values = _predicted_by(self._models[key], step, table)[1]
-        return replace(table, frame=table.frame.hstack([values.alias(step.name)]))
+        return self._models[key]
 
 
 def _predicted_by(model: FinalModel, step: Predicted, table: Table) -> tuple[pl.DataFrame, pl.Series]:

@@ -122,11 +122,16 @@ class Predictor:
 
     @cached_property
     def _folds(self) -> tuple[list[Any], PredictionInterval]:
-        _, rows, validation = self._trained_on
-        folds = folds_of(rows, validation)
-        models = side_by_side(partial(fold_model, *self._trained_on), range(len(folds)), self.threads)
-        held = [_held_fold(model, fold, self.threads) for model, fold in zip(models, folds, strict=True)]
-        return models, interval_of(held, rows.y, self.study.level, forward=bool(validation.order))
+        return folds_and_interval(self.final, self.study.level, self.threads)
+
+
+def folds_and_interval(final: FinalModel, level: float, threads: int) -> tuple[list[Any], PredictionInterval]:
+    """The fold models, and the interval that their residuals give."""
+    rows, validation = final.loaded.rows, final.loaded.study.validation
+    folds = folds_of(rows, validation)
+    models = side_by_side(partial(fold_model, final.estimator, rows, validation), range(len(folds)), threads)
+    held = [_held_fold(model, fold, threads) for model, fold in zip(models, folds, strict=True)]
+    return models, interval_of(held, rows.y, level, forward=bool(validation.order))
 
 
 def _held_fold(model: Any, fold: Fold, threads: int) -> HeldFold:

@@ -50,7 +50,7 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         codes, size = np.full(len(verdicts), UNPREDICTED), len(self.classes_)
         for verdict in verdicts.drop_nulls().unique(maintain_order=True):
             rows = verdicts.eq_missing(verdict).to_numpy()
-            codes[rows] = self._code(verdict, rows)
+            codes[rows] = self.code_of(verdict, rows)
         # The code of an unpredicted row picks the last of these.
         scores = np.vstack([np.eye(size), np.full(size, 1 / size)])[codes]
         return Predictions(codes, self.classes_, scores)
@@ -66,7 +66,7 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.classifier_tags.poor_score = True
         return tags
 
-    def _code(self, verdict: Any, rows: np.ndarray) -> int:
+    def code_of(self, verdict: Any, rows: np.ndarray) -> int:
         """The position in `classes_` of the class that is meant. The formula gives it for these `rows`."""
         labels = self.classes_.tolist()
         if isinstance(verdict, bool) and self.positive is not None and len(labels) == 2:

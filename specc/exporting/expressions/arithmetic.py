@@ -82,7 +82,10 @@ _GIVE_FLOATS: dict[str, Callable[..., Vector]] = {
     **dict.fromkeys(("^", "**", "pow", "power"), operator.pow),
     **{name: getattr(np, name) for name in ("sqrt", "cbrt", "exp", "log2", "log10", "floor", "ceil")},
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    **{
+        f"a{name}": getattr(np, f"arc{name}")
+        for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
+    },
 }
 _TESTS = {"isfinite": np.isfinite, "isinf": np.isinf, "isnan": np.isnan}
 

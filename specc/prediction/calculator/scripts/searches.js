@@ -1,0 +1,61 @@
+// The two searches that specc/prediction/exports needs: for an interval's bound, and for a near training row.
+
+/** As `Residuals._reach`: the weighted quantile of start + unit * residual, over all folds' residuals. */
+OPERATIONS.reach = ({ sizes, weights, counts, needed, pooled }) => {
+  /** @type {{sizes: Float64Array, weights: Float64Array}[]} */
+  const folds = [];
+  for (let k = 0, at = 0; k < counts.length; at += counts[k++]) {
+    const end = at + counts[k];
+    folds.push({ sizes: sizes.subarray(at, end), weights: weights.subarray(at + k, end + k + 1) });
+  }
+  return (out, rows, [starts, units]) => {
+    for (let row = 0; row < rows; row++) {
+      const [s, u] = [row * starts.stride, row * units.stride];
+      let low = Infinity;
+      let high = -Infinity;
+      for (let k = 0; k < folds.length; k++) {
+        const end = starts.values[s + k] + pooled * units.values[u + k];
+        low = Math.min(low, end);
+        high = Math.max(high, end);
+      }
+      while (low < high) {
+        const middle = (low + high) / 2 < high ? (low + high) / 2 : low;
+        let weight = 0;
+        let below = low;
+        let above = high;
+        for (let k = 0; k < folds.length; k++) {
+          const start = starts.values[s + k];
+          const unit = units.values[u + k];
+          const own = folds[k].sizes;
+          const count = edgesBefore(own, (middle - start) / unit, true);
+          weight += folds[k].weights[count];
+          if (count > 0) below = Math.max(below, start + unit * own[count - 1]);
+          if (count < own.length) above = Math.min(above, start + unit * own[count]);
+        }
+        if (weight >= needed) high = Math.min(below, middle);
+        else low = above > middle ? above : middle + Math.abs(middle) * Number.EPSILON + Number.MIN_VALUE;
+      }
+      out[row] = high;
+    }
+  };
+};
+
+/** As `Domain._far`. It stops at the first stored row within the radius, and skips a row that is not asked about. */
+OPERATIONS.far =
+  ({ rows: stored, numeric, radius }) =>
+  (out, rows, [{ values, width, stride }, asked]) => {
+    const limit = radius * radius;
+    for (let row = 0; row < rows; row++) {
+      const start = row * stride;
+      let far = asked.values[row * asked.stride] !== 0;
+      for (let at = 0; far && at < stored.length; at += width) {
+        let sum = 0;
+        for (let i = 0; i < width && sum <= limit; i++) {
+          const step = values[start + i] - stored[at + i];
+          sum += i < numeric ? step * step : step === 0 ? 0 : 2;
+        }
+        far = sum > limit;
+      }
+      out[row] = +far;
+    }
+  };

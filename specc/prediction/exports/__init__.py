@@ -1,0 +1,1 @@
+"""What `predict` does around a model, traced: derived columns, filters, intervals and the domain check."""
