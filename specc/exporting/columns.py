@@ -1,6 +1,6 @@
 """One row's cell of a table, traced: a number, a date, true or false, or a text."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,18 +60,7 @@ class Text:
 
 
 Column = Numbers | Text
-
-
-class Columns(dict[str, Column]):
-    """A row's columns by name: the inputs, and what is derived from them."""
-
-    def number(self, name: str) -> Vector:
-        if isinstance(column := self[name], Text):
-            raise NotExportable(f"the text `{name}` as a number")
-        return column.values
-
-    def category(self, name: str, known: Iterable[str]) -> Vector:
-        return self[name].among(list(known))
+Columns = Mapping[str, Column]
 
 
 def input_column(name: str, known: pl.Series, categorical: bool = False) -> Column:
@@ -83,10 +72,14 @@ def input_column(name: str, known: pl.Series, categorical: bool = False) -> Colu
     return Numbers(finite(number(name)), known.dtype, (False, True) if known.dtype == pl.Boolean else labels)
 
 
-def input_columns(frame: pl.DataFrame, categorical: Sequence[str] = ()) -> Columns:
-    return Columns(
-        {name: input_column(name, values_of(frame, name), name in categorical) for name in frame.columns}
-    )
+def input_columns(frame: pl.DataFrame, categorical: Sequence[str] = ()) -> dict[str, Column]:
+    return {name: input_column(name, values_of(frame, name), name in categorical) for name in frame.columns}
+
+
+def numbers_of(columns: Columns, name: str) -> Vector:
+    if isinstance(column := columns[name], Text):
+        raise NotExportable(f"the text `{name}` as a number")
+    return column.values
 
 
 def coded_text(codes: Vector, texts: Sequence[str | None]) -> Text:

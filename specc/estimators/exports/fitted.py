@@ -12,8 +12,12 @@ from specc.estimators.combiners.combiner import Average, Restarts
 from specc.estimators.combiners.per_class import PerClass
 from specc.estimators.combiners.stack import Auto, Stack, member_output
 from specc.estimators.corrections import Base
+from specc.estimators.exports import formulas
 from specc.estimators.exports.per_class import decided
 from specc.estimators.exports.prepared import NOT_FINITE, not_finite, prepared
+from specc.estimators.models.equation import Equation
+from specc.estimators.models.formula import Formula
+from specc.estimators.models.formula_classifier import FormulaClassifier
 from specc.estimators.prepared import Prepared
 from specc.estimators.search.search import Search
 from specc.estimators.threshold import Threshold
@@ -39,8 +43,13 @@ def traced(model: Any, columns: Columns) -> TracedPredictions:
     return _MODELS[type(model)](model, columns)
 
 
-def corrected(base: Base | None, errors: TracedPredictions, columns: Columns) -> TracedPredictions:
-    """The predictions of the target, from those of a model that may have learned the errors of `base`."""
+def corrected(
+    base: Base | None, errors: TracedPredictions, columns: Columns, in_logs: bool = True
+) -> TracedPredictions:
+    """The predictions of the target, from those of a model that may have learned the errors of `base`.
+
+    A ratio is learned as its logarithm, unless not `in_logs`.
+    """
     if base is None:
         return errors
     own = traced(base.model, columns)
@@ -50,7 +59,10 @@ def corrected(base: Base | None, errors: TracedPredictions, columns: Columns) ->
         refusals.append((reason if reason == NOT_FINITE else f"in the corrected model, {reason}", holds))
     if base.by == "ratio":
         refusals.append(("the corrected model's prediction is not above 0", own.predicted <= 0))
-    values = base.corrected(own.predicted, errors.predicted)
+    is_factor = base.by == "ratio" and not in_logs
+    values = (
+        own.predicted * errors.predicted if is_factor else base.corrected(own.predicted, errors.predicted)
+    )
     return TracedPredictions(values, refusals=[*errors.refusals, not_finite(values)]).after(refusals)
 
 
@@ -92,6 +104,11 @@ def _refusals(parts: Iterable[TracedPredictions]) -> list[TracedFault]:
 
 _MODELS: dict[type, Callable[[Any, Columns], TracedPredictions]] = {
     Prepared: lambda model, columns: corrected(model.base_, prepared(model, columns), columns),
+    Formula: formulas.formula,
+    FormulaClassifier: formulas.rule,
+    Equation: lambda model, columns: corrected(
+        model.base_, formulas.equation(model, columns), columns, False
+    ),
     Search: lambda model, columns: traced(model.best_estimator_, columns),
     Unvalidated: lambda model, columns: traced(model.model_, columns),
     Threshold: _threshold,

@@ -11,20 +11,20 @@ from specc.errors import UnusableRows
 from specc.estimators.models.equation import Equation
 from specc.estimators.models.formula import Formula
 from specc.estimators.models.formula_classifier import FormulaClassifier
-from specc.exporting.columns import Column, Columns, Numbers, Text
+from specc.exporting.columns import Column, Columns, Numbers, Text, numbers_of
 from specc.exporting.expressions.tracing import traced
 from specc.exporting.operations import take, where
-from specc.exporting.predictions import Refusal, TracedPredictions
+from specc.exporting.predictions import TracedPredictions
 from specc.exporting.vector import Vector, constant
 from specc.scoring.predictions import UNPREDICTED
 
 
-def formula(model: Formula, columns: Mapping[str, Column]) -> TracedPredictions:
+def formula(model: Formula, columns: Columns) -> TracedPredictions:
     constants = {name: Numbers(constant(value), pl.Float64()) for name, value in model.constants_.items()}
     result = traced(model.formula, {**columns, **constants})
     assert isinstance(result.column, Numbers)
     refusals = [*result.refusals, ("the formula has no value", result.column.missing)]
-    return TracedPredictions(result.column.values, refusals=[Refusal(*one) for one in refusals])
+    return TracedPredictions(result.column.values, refusals=refusals)
 
 
 def rule(model: FormulaClassifier, columns: Columns) -> TracedPredictions:
@@ -37,7 +37,7 @@ def rule(model: FormulaClassifier, columns: Columns) -> TracedPredictions:
     predicted = where(place >= 0, take(list(codes.values()), place), UNPREDICTED)
     scores = where(predicted == UNPREDICTED, 1 / size, predicted == np.arange(size))
     refusals = [*result.refusals, ("the formula gives no known class", place < 0)]
-    return TracedPredictions(predicted, model.classes_, scores, refusals=[Refusal(*one) for one in refusals])
+    return TracedPredictions(predicted, model.classes_, scores, refusals=refusals)
 
 
 def _verdicts(model: FormulaClassifier, column: Column) -> Iterator[Any]:
@@ -50,25 +50,21 @@ def _verdicts(model: FormulaClassifier, column: Column) -> Iterator[Any]:
             yield str(label) if isinstance(column, Text) else float(label)
 
 
-def equation(model: Equation, columns: Columns, base: TracedPredictions | None) -> TracedPredictions:
-    """`base` is what the model that it corrects gives."""
-    own = formula(model.formula_, _usable(model, columns))
-    if model.base_ is None or base is None:
-        return own
-    values = base.predicted * own.predicted if model.base_.by == "ratio" else base.predicted + own.predicted
-    return TracedPredictions(values, refusals=[*own.refusals, *base.refusals])
+def equation(model: Equation, columns: Columns) -> TracedPredictions:
+    """The part that was found, without a model that it corrects."""
+    return formula(model.formula_, _usable(model, columns))
 
 
-def _usable(model: Equation, columns: Columns) -> Mapping[str, Column]:
+def _usable(model: Equation, columns: Columns) -> Columns:
     """As `Equation._usable`."""
-    given = {name: columns.number(name) for name in model.formula_.reads() if name in model.medians_}
+    given = {name: numbers_of(columns, name) for name in model.formula_.reads() if name in model.medians_}
     values = {name: where(np.isnan(own), model.medians_[name], own) for name, own in given.items()}
     outside = {
         name: (own < model.ranges_[name][0]) | (own > model.ranges_[name][1]) for name, own in given.items()
     }
     lost_sign = {name: own <= 0 for name, own in given.items() if model.ranges_[name][0] > 0}
 
-    def with_numbers(numbers: Mapping[str, Vector]) -> Mapping[str, Column]:
+    def with_numbers(numbers: Mapping[str, Vector]) -> Columns:
         return {**columns, **{name: Numbers(own, pl.Float64()) for name, own in numbers.items()}}
 
     for suspects in (lost_sign, outside):

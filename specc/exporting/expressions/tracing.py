@@ -5,7 +5,7 @@ and an edit of `ingest.sql` is followed too.
 """
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from specc.data.expressions.engine import Sql, computed
 from specc.data.expressions.syntax import Node, children, function_name, literal_of, tokens, tree_of, walk
 from specc.data.expressions.translation import filled, macros_for, replace_node
 from specc.errors import UserError
-from specc.exporting.columns import Column, Numbers, Text, TracedFault, coded_text, finite, merged
+from specc.exporting.columns import Column, Columns, Numbers, Text, TracedFault, coded_text, finite, merged
 from specc.exporting.expressions import logic
 from specc.exporting.expressions.arithmetic import FUNCTIONS, calculated
 from specc.exporting.expressions.dates import of_dates
@@ -46,7 +46,7 @@ class TracedExpression:
     """Why a row's value cannot be trusted: it has a new category, or DuckDB would stop at it."""
 
 
-def traced(text: str, columns: Mapping[str, Column], sql: Sql | None = None) -> TracedExpression:
+def traced(text: str, columns: Columns, sql: Sql | None = None) -> TracedExpression:
     """As `engine.computed`, with the wrapper of `sql`. Raises NotExportable with the part that is at fault."""
     if sql is None:
         sql = computed(text, _sample(text, columns)).sql
@@ -57,7 +57,7 @@ def traced(text: str, columns: Mapping[str, Column], sql: Sql | None = None) -> 
     return TracedExpression(column, merged(tracer.refusals))
 
 
-def _sample(text: str, columns: Mapping[str, Column]) -> pl.DataFrame:
+def _sample(text: str, columns: Columns) -> pl.DataFrame:
     """Enough for DuckDB to settle the types: the known texts show whether they are codes for numbers."""
     read = {name: columns[name] for name in _names_in(tree_of(text))}
     rows = max((len(column.labels) for column in read.values() if isinstance(column, Text)), default=0)
@@ -77,7 +77,7 @@ class _NeedsTable(Exception):
 
 
 class _Tracer:
-    def __init__(self, text: str, sql: Sql, columns: Mapping[str, Column]) -> None:
+    def __init__(self, text: str, sql: Sql, columns: Columns) -> None:
         self.shown, self.macros = shorten(text, 60), sql.macros
         self.columns = {in_sql: columns[name] for name, in_sql in sql.columns.items()}
         self.names = {in_sql: name for name, in_sql in sql.columns.items()}

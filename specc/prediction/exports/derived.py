@@ -29,16 +29,14 @@ def inputs_of(loaded: LoadedStudy, needed: Sequence[str]) -> Columns:
     """The inputs that these columns are, or are derived from."""
     study, frame = loaded.study, loaded.table.frame
     names = derivation(study, needed, ())[1]
-    return Columns(
-        {name: input_column(name, values_of(frame, name), name in study.categorical) for name in names}
-    )
+    return {name: input_column(name, values_of(frame, name), name in study.categorical) for name in names}
 
 
 def with_derived(
     loaded: LoadedStudy, given: Columns, needed: Sequence[str], cascades: KeptCascades
 ) -> Derivation:
     """As `with_columns`."""
-    columns = Columns({name: _spelled_alike(loaded, name, column) for name, column in given.items()})
+    columns = {name: _spelled_alike(loaded, name, column) for name, column in given.items()}
     refusals: list[TracedFault] = []
     for step in derivation(loaded.study, needed, list(given))[0]:
         try:
@@ -57,7 +55,7 @@ def _column(
         result = traced(step.expression, columns, step.sql)
         return result.column, result.refusals
     model = cascades.model_of(loaded.study, step)
-    given = Columns({theirs: columns[ours] for theirs, ours in step.inputs.items()})
+    given = {theirs: columns[ours] for theirs, ours in step.inputs.items()}
     theirs = with_derived(model.loaded, given, model.columns, cascades)
     answer = exported(model.fitted, theirs.columns)
     refusals = [

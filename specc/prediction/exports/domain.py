@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from specc.exporting.columns import Columns, TracedFault
+from specc.exporting.columns import Columns, TracedFault, numbers_of
 from specc.exporting.operations import join, where
 from specc.exporting.vector import Vector, constant
 from specc.prediction.domain import Domain
@@ -23,7 +23,7 @@ def traced_faults(domain: Domain, columns: Columns) -> list[TracedFault]:
 
 
 def _tests(domain: Domain, columns: Columns) -> Iterator[Vector]:
-    values = [columns.number(name) for name in domain.ranges]
+    values = [numbers_of(columns, name) for name in domain.ranges]
     places = {name: columns[name].among(known) for name, known in domain.categories.items()}
     yield from (columns[name].missing for name in domain.complete)
     yield from (place < 0 for name, place in places.items() if name in domain.closed)
@@ -43,7 +43,7 @@ def _tests(domain: Domain, columns: Columns) -> Iterator[Vector]:
 def _point(domain: Domain, row: Vector) -> Vector:
     """As `_points`."""
     if domain.imputer:
-        row = domain.imputer.exported(row)
+        row = domain.imputer.traced(row)
     ranges, labelled = domain.ranges.values(), len(domain.categories)
     scaled = (row - [*(one.median for one in ranges), *[0] * labelled]) / [
         *(one.unit for one in ranges),

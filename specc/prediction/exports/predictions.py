@@ -8,7 +8,7 @@ from specc.estimators.exports.fitted import exported
 from specc.exporting.columns import Column, Columns, Numbers, TracedFault, merged
 from specc.exporting.expressions.tracing import traced
 from specc.exporting.operations import join
-from specc.exporting.predictions import Refusal, TracedPredictions
+from specc.exporting.predictions import TracedPredictions
 from specc.exporting.vector import NotExportable, Vector
 from specc.prediction.exports.derived import Derivation, inputs_of, with_derived
 from specc.prediction.exports.domain import traced_faults
@@ -69,7 +69,7 @@ def traced_rows(
     refusals += [(reason, rows & ~_any(made.refusals)) for reason, rows in _underivable(final, made)]
     refusals += _first_of((one for own in (predictions, *folds) for one in own.refusals), refusals)
     refusals = [(f"no prediction: {reason}", rows) for reason, rows in merged(refusals)]
-    predictions = predictions.after([Refusal(*one) for one in refusals]).blanked()
+    predictions = predictions.after(refusals).blanked()
     lower = upper = None
     if interval:
         lower, upper = traced_bounds(interval, predictions.predicted, [fold.predicted for fold in folds])
