@@ -47,7 +47,7 @@ class TracedExpression:
 
 
 def traced(text: str, columns: Columns, sql: Sql | None = None) -> TracedExpression:
-    """As `engine.computed`, with the wrapper of `sql`. Raises NotExportable with the part that is at fault."""
+    """As `engine.computed`, with the wrapper of `sql`. NotExportable names the part at fault."""
     if sql is None:
         sql = computed(text, _sample(text, columns)).sql
     tracer = _Tracer(text, sql, columns)
@@ -234,7 +234,7 @@ class _Tracer:
         return values
 
     def _table(self, original: Node) -> Column:
-        """A part that reads numbers, such as `CASE WHEN age < 28 ...`, is traced, and counts as a category."""
+        """A part that reads numbers, such as `CASE WHEN age < 28 ...`, is traced as one category."""
         node, categories = deepcopy(original), dict[str, Column]()
         name = function_name(node)
         what = f"`{name}`" if name.isidentifier() else "a conversion" if node["class"] == "CAST" else "a part"
