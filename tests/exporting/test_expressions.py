@@ -94,7 +94,8 @@ def random_expression(pick, kind, depth):
         "CASE WHEN B THEN N WHEN B THEN N ELSE N END;TRY_CAST(N AS INTEGER);B::DOUBLE;length(T)",
         "B": "(N < N);(N >= N);(N = N);(N <> N);(B AND B);(B OR B);(NOT B);(N IS NULL);(T IS NOT NULL);"
         "(N BETWEEN N AND N);(N NOT IN (N, N));(N IN (1, 2.5, 0));(N IN (1, NULL));(T = T);(T < T);"
-        "(T IN ('shear', 'none', 'x'));(N IS DISTINCT FROM N);(B IS TRUE);isnan(N / N);isinf(N / N);(T LIKE '%e%')",
+        "(T IN ('shear', 'none', 'x'));(N IS DISTINCT FROM N);(B IS TRUE);isnan(N / N);isinf(N / N);"
+        "(T LIKE '%e%')",
         "T": "if(B, T, T);CASE WHEN B THEN T END;coalesce(T, T);nullif(T, T);upper(T);concat(T, B);(T || T)",
     }
     if not depth:
@@ -118,10 +119,11 @@ def test_text_dates_and_conversions_give_what_duckdb_gives():
         series > 2; series::DOUBLE * a; split(mode, '-')[2]; substr(mode, 1, instr(mode, 'e') - 1)
         regexp_matches(mode, '^[sB]'); CASE mode WHEN 'shear' THEN 1 WHEN 'it''s' THEN a END
         concat(mode, CASE WHEN a < 1 THEN 1 ELSE 2 END); a::INTEGER; a::BOOLEAN; a > '1'; flag::TEXT
-        CASE WHEN mode LIKE '%-2' THEN right(mode, 1)::INTEGER END; TRY_CAST(mode AS DOUBLE); pow(1, a); pow(a, 0)
-        cast_on > '1990-05-01'; cast_on - DATE '1950-01-01'; cast_on + n::INTEGER; tested::DATE; tested > cast_on
+        CASE WHEN mode LIKE '%-2' THEN right(mode, 1)::INTEGER END; TRY_CAST(mode AS DOUBLE)
+        cast_on > '1990-05-01'; cast_on - DATE '1950-01-01'; cast_on + n::INTEGER; tested::DATE
         hour(tested); minute(tested); date_part('year', tested); date_sub('day', cast_on, tested)
         date_trunc('month', tested); date_trunc('year', cast_on); 2 + 3
+        pow(1, a); pow(a, 0); tested > cast_on
     """
     assert_same(
         [text.strip() for text in texts.strip().replace("\n", ";").split(";")]
@@ -156,7 +158,7 @@ def test_a_row_at_which_duckdb_would_stop_is_refused():
     rows = pl.DataFrame({"a": [1.0, 1e12, None], "mode": ["7", "x", None]})
     for text in ("a::INTEGER", "mode::DOUBLE"):
         sql = Sql(text, {name: name for name in rows.columns}, {})
-        [(reason, holds)] = traced(text, input_columns(rows), sql).refusals
+        *_, (reason, holds) = traced(text, input_columns(rows), sql).refusals
         assert reason == f"`{text}` cannot be computed"
         assert evaluate(holds, rows).ravel().tolist() == [0, 1, 0]
 

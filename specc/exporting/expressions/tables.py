@@ -10,6 +10,7 @@ import polars as pl
 from specc.columns import numbers
 from specc.data.expressions.engine import Sql, computed
 from specc.data.expressions.syntax import Node, selected, to_sql, to_tree
+from specc.errors import UserError
 from specc.exporting.columns import Column, Numbers, coded_text
 from specc.exporting.expressions.logic import Computed
 from specc.exporting.operations import take, where
@@ -46,13 +47,22 @@ def tabulated(
         for (name, column), values in zip(categories.items(), cells, strict=True)
     )
 
-    def answers(sql: str) -> pl.Series:
-        read = Sql(f"TRY({sql})", {name: name for name in categories}, macros)
-        return computed(sql, rows if categories else pl.DataFrame({"row": [0]}), read).values
+    sql = Sql(sql_of(node), {name: name for name in categories}, macros)
+    values, failed = _answers(sql, rows if categories else pl.DataFrame({"row": [0]}))
+    return _looked_up(values, cell), take(failed, cell) == 1 if any(failed) else None
 
-    sql = sql_of(node)
-    values, failed = answers(sql), answers(f"({sql}) IS NULL").is_null().to_numpy()
-    return _looked_up(values, cell), take(failed, cell) == 1 if failed.any() else None
+
+def _answers(sql: Sql, rows: pl.DataFrame) -> tuple[pl.Series, list[bool]]:
+    """The values, and which rows fail, as `'n/a'::DOUBLE` does. Those are found by halving the rows."""
+    try:
+        return computed(sql.text, rows, sql).values, [False] * rows.height
+    except UserError:
+        # An error that needs no row is passed on.
+        empty = computed(sql.text, rows.clear(), sql).values
+    if rows.height == 1:
+        return empty.extend_constant(None, 1), [True]
+    first, second = (_answers(sql, half) for half in (rows[: rows.height // 2], rows[rows.height // 2 :]))
+    return pl.concat([first[0], second[0]]), first[1] + second[1]
 
 
 def _looked_up(values: pl.Series, cell: Vector) -> Column:
