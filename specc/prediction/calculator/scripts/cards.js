@@ -145,7 +145,7 @@ function targetCard(target, outputs) {
         html("p", { class: "inside" }, "✓ Within the domain of the study's rows"),
       html(
         "p",
-        { class: "quiet" },
+        { class: "quiet model" },
         `Model: ${model.label}.`,
         model.score && ` Test ${scoreText(model.score)}.`,
       ),
@@ -206,7 +206,7 @@ function showCase(model, { inputs, targets, derived }, fields) {
   const gaps = fields.filter(({ reading }) => reading.value === null).map(({ input }) => input.label);
   const remark = gaps.length ? `Not given: ${quotedNames(gaps)}.` : "";
   byId("targets").replaceChildren(...shown.map(({ card }) => card));
-  if (remark) byId("targets").append(html("div", { class: "warning gaps" }, prose(remark)));
+  if (remark) byId("targets").prepend(html("div", { class: "warning gaps" }, prose(remark)));
   byId("summary").replaceChildren(...shown.map(({ summary }) => summary), prose(remark));
 }
 

@@ -30,6 +30,14 @@ function fitOneSheet(profiles) {
   }
 }
 
+/** A wide screen keeps the answer beside the fields. A narrow one shows its summary once it has scrolled away. */
+function keepAnswerInSight() {
+  const answer = byId("answer");
+  new ResizeObserver(() => answer.style.setProperty("--height", `${answer.offsetHeight}px`)).observe(answer);
+  const toggle = () => byId("summary").classList.toggle("shown", answer.getBoundingClientRect().top < -100);
+  addEventListener("scroll", toggle, { passive: true });
+}
+
 /** @param {string} address */
 async function copyLink(address) {
   try {
@@ -95,13 +103,7 @@ async function openCalculator() {
     for (const field of fields) field.write(field.start);
     changed();
   });
-  const summary = byId("summary");
-  new IntersectionObserver(
-    (seen) => summary.classList.toggle("shown", !seen[seen.length - 1].isIntersecting),
-    {
-      rootMargin: "-35% 0px 0px",
-    },
-  ).observe(byId("answer"));
+  keepAnswerInSight();
   document.body.dataset.state = "ready";
 }
 
