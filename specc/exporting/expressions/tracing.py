@@ -90,9 +90,11 @@ class _Tracer:
             return self.columns[node["column_names"][0]]
         if (literal := _literal(node)) is not None:
             return literal
+        before = len(self.refusals)
         try:
             return self._operation(node, list(children(node))) if _names_in(node) else self._table(node)
         except _NeedsTable:
+            del self.refusals[before:]
             return self._table(node)
 
     def _operation(self, node: Node, parts: list[Node]) -> Column:
