@@ -34,6 +34,7 @@ _HOMES = {
     "plan": "specc.api.plan",
     "report": "specc.api.results",
     "predict": "specc.api.results",
+    "calculator": "specc.api.results",
     "verify": "specc.api.results",
     "diff": "specc.api.results",
     "export": "specc.api.results",

@@ -194,9 +194,7 @@ def report(
 
     stored = run_to_use(run, project)
     require_tables(stored)
-    # A partial run's page must not replace that of the whole study.
-    name = f"{stored.study}-{stored.run_id}" if stored.partial else stored.study
-    path = Path(project, "reports", f"{Path(name).name}.html") if output is None else Path(output)
+    path = _page_of(stored, project) if output is None else Path(output)
     write_report(stored, path, None if figures is None else Path(figures))
     return path
 
@@ -218,8 +216,7 @@ def predict(
     makes a frame of. With several targets, each column starts with its target's name, and `target` picks
     some of them. The default `level` is the study's.
     """
-    if level is not None and not 0 < level < 1:
-        raise UserError(f"The level is a share between 0 and 1, such as 0.9, not {level}.")
+    _check_level(level)
     stored = run_to_use(run, project)
     require_trust(stored, trust)
     from specc.data.frames import as_polars
@@ -233,10 +230,55 @@ def predict(
         rows, notes = as_polars(rows, "The frame")
         # The study has settled which features are categories.
         print_notes(note for note in notes if note.kind != "numeric_categories")
+    return predict_stored(stored, rows, model, _targets(run, target), level, workers)
+
+
+def calculator(
+    run: str | StoredRun,
+    output: str | Path | None = None,
+    *,
+    model: str | None = None,
+    target: str | Sequence[str] | None = None,
+    level: float | None = None,
+    project: str | Path = ".",
+    trust: bool = False,
+    workers: int | None = None,
+) -> Path:
+    """Writes one offline page that predicts in a browser as `predict` does, and returns its path.
+
+    By default that is `reports/<study>-calculator.html`. The other options are those of `predict`.
+    """
+    _check_level(level)
+    if output is not None and Path(output).suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"{output}: a calculator's name must end in .html.")
+    stored = run_to_use(run, project)
+    require_trust(stored, trust)
+    from specc.prediction.calculator.stored_calculator import calculator_page
+    from specc.warehouse.formats import save
+
+    path = _page_of(stored, project, "-calculator") if output is None else Path(output)
+    page = calculator_page(stored, model, _targets(run, target), level, workers)
+    save(path, page.encode(), make_folder=True)
+    return path
+
+
+def _page_of(run: StoredRun, project: str | Path, ending: str = "") -> Path:
+    # A partial run's page must not replace that of the whole study.
+    name = f"{run.study}-{run.run_id}" if run.partial else run.study
+    return Path(project, "reports", f"{Path(name).name}{ending}.html")
+
+
+def _check_level(level: float | None) -> None:
+    if level is not None and not 0 < level < 1:
+        raise UserError(f"The level is a share between 0 and 1, such as 0.9, not {level}.")
+
+
+def _targets(run: str | StoredRun, target: str | Sequence[str] | None) -> list[str]:
+    """Those that are asked for. None stands for all."""
     targets = [target] if isinstance(target, str) else list(target or ())
     if not targets and isinstance(run, StoredRun) and run.only_target is not None:
-        targets = [run.only_target]
-    return predict_stored(stored, rows, model, targets, level, workers)
+        return [run.only_target]
+    return targets
 
 
 def diff(a: str | StoredRun, b: str | StoredRun, *, project: str | Path = ".") -> "Diff":

@@ -21,3 +21,10 @@ dates_option = click.option(
 hidden_option = click.option(
     "--hidden", type=click.Choice(["read", "skip"]), help="What to do with a sheet's hidden rows."
 )
+model_option = click.option("--model", help="Default: the best by validation.")
+targets_option = click.option(
+    "--target", metavar="COL", multiple=True, help="Predict only this target. Repeatable."
+)
+level_option = click.option(
+    "--level", type=float, help="The share of new rows that intervals cover. Default: the study's `level`."
+)

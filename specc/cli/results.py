@@ -5,7 +5,17 @@ from typing import Any, TextIO
 
 import click
 
-from specc.cli.options import FILE, PATH, dates_option, hidden_option, trust_option, workers_option
+from specc.cli.options import (
+    FILE,
+    PATH,
+    dates_option,
+    hidden_option,
+    level_option,
+    model_option,
+    targets_option,
+    trust_option,
+    workers_option,
+)
 from specc.errors import RunError, UserError
 from specc.warehouse.formats import FORMATS, SUFFIXES, PlainTable, frame_as_csv, is_formula, save_frame
 
@@ -173,11 +183,9 @@ def report_command(run: str, output: Path | None, figures: Path | None) -> None:
 @commands.command("predict")
 @click.argument("run")
 @click.argument("data", type=PATH)
-@click.option("--model", help="Default: the best by validation.")
-@click.option("--target", metavar="COL", multiple=True, help="Predict only this target. Repeatable.")
-@click.option(
-    "--level", type=float, help="The share of new rows that intervals cover. Default: the study's `level`."
-)
+@model_option
+@targets_option
+@level_option
 @click.option("-o", "--output", type=FILE, help="A .csv, .parquet or .xlsx file.")
 @click.option("--sheet", help="The sheet of DATA.")
 @click.option("--encoding", help="The encoding of DATA.")
@@ -203,6 +211,22 @@ def predict_command(run: str, data: Path, output: Path | None, **options: Any) -
         save_frame(frame, output)
     else:
         click.echo(frame_as_csv(frame), nl=False)
+
+
+@commands.command("calculator")
+@click.argument("run")
+@click.option("-o", "--output", type=FILE, help="The page. Default: reports/STUDY-calculator.html.")
+@model_option
+@targets_option
+@level_option
+@trust_option
+@workers_option
+def calculator_command(run: str, output: Path | None, **options: Any) -> None:
+    """Write one HTML page that predicts in a browser, offline and without Python."""
+    from specc.api.results import calculator
+
+    page = calculator(run, output, **options)
+    click.echo(f"Wrote {page} ({page.stat().st_size / 1e6:.2f} MB).")
 
 
 @commands.command("diff")

@@ -38,7 +38,7 @@ def predict_stored(
     `model` serves the targets that have it, and the others get their best by validation.
     """
     views = [run.of_target(name) for name in dict.fromkeys(targets)] or run.by_target()
-    chosen = _chosen_models(views, model)
+    chosen = chosen_models(views, model)
     if isinstance(rows, str | Path):
         rows = Source(path=str(rows))
     elif not isinstance(rows, Source):
@@ -57,15 +57,14 @@ def predict_stored(
             predicted = predict_rows(final, new.table, level or final.loaded.study.level, threads)
             columns[view.only_target] = predicted.columns
             own = [*predicted.notes, *_measured_notes(final, new, predicted)]
-            if name != model and (len(view.about["models"]) > 1 or model not in (None, SELECTED)):
-                own.insert(0, Note("model", "model", f"The model is `{name}`, the best by validation."))
             about = f"`{view.only_target}`: " if view.only_target else ""
+            notes += model_note(view, name, model)
             notes += [note._replace(message=about + note.message) for note in own]
     print_notes(notes)
     return given[0].beside(_side_by_side(columns))
 
 
-def _chosen_models(views: Sequence[StoredRun], model: str | None) -> list[str]:
+def chosen_models(views: Sequence[StoredRun], model: str | None) -> list[str]:
     if model is None or model == SELECTED:
         return list(map(best_model, views))
     known = dict.fromkeys(name for view in views for name in view.about["models"])
@@ -74,6 +73,13 @@ def _chosen_models(views: Sequence[StoredRun], model: str | None) -> list[str]:
             return [model]  # A partial run's code has other models too, and says so if this is none of them.
         raise UserError(f"No target to predict has a model `{model}`. {suggestion(model, known)}")
     return [model if model in view.about["models"] else best_model(view) for view in views]
+
+
+def model_note(view: StoredRun, chosen: str, asked: str | None) -> Iterator[Note]:
+    """Names the model, unless the user did or there was no choice."""
+    if chosen != asked and (len(view.about["models"]) > 1 or asked not in (None, SELECTED)):
+        about = f"`{view.only_target}`: " if view.only_target else ""
+        yield Note("model", "model", f"{about}The model is `{chosen}`, the best by validation.")
 
 
 def _side_by_side(by_target: Mapping[str | None, pl.DataFrame]) -> pl.DataFrame:

@@ -1,0 +1,130 @@
+"""From the exported models of a run to one page, and to what its author should know of it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import version
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from specc.data.ingest import Table
+from specc.data.steps import HAS_TARGET, Derive, Filter, Predicted, read_sql
+from specc.exporting.columns import Text
+from specc.exporting.graph import Graph
+from specc.exporting.vector import NotExportable, Vector
+from specc.notes import Note
+from specc.prediction.calculator.answers import ExportedModel
+from specc.prediction.calculator.contents import Check, Contents, Derived
+from specc.prediction.calculator.inputs import field_of, label_of, page_values, typical_row, unit_of
+from specc.prediction.calculator.page import page_html
+from specc.prediction.calculator.scores import Standing
+from specc.prediction.calculator.self_check import TESTED_ROWS, SelfCheck
+from specc.prediction.exports.derived import inputs_of, with_derived
+from specc.prediction.final_model import KeptCascades
+from specc.program.rows import LoadedStudy, derivation
+from specc.prose import counted, listed
+from specc.warehouse.runs import StoredRun
+
+
+class ExportedTarget(NamedTuple):
+    model: ExportedModel
+    formulas: Sequence[ExportedModel]
+    standing: Standing
+
+
+def assembled(
+    run: StoredRun, targets: Sequence[ExportedTarget], names: Sequence[str], threads: int
+) -> tuple[str, list[Note]]:
+    """The page with a field for each of `names`, and the notes on what it holds."""
+    models = [one for target in targets for one in (target.model, *target.formulas)]
+    loaded = targets[0].model.final.loaded
+    study, table = loaded.study, _tested_table([target.model.final.loaded for target in targets])
+    categorical = {name for one in models for name in one.final.loaded.study.categorical}
+    start = typical_row(table.frame, names, categorical)
+    inputs = [field_of(name, table, study.source, name in categorical, start) for name in names]
+    derived = list(_derived(loaded, models, names))
+    outputs = {name: vector for one in models for name, vector in one.outputs.items()}
+    graph = Graph(outputs | {one.output: vector for one, vector in derived})
+    check = SelfCheck(table.frame, inputs, start)
+    contents = Contents(
+        label_of(study.name),
+        inputs,
+        [target.model.as_target(target.formulas, target.standing) for target in targets],
+        Check(
+            {column.name: page_values(column) for column in check.rows},
+            [expected for one in models for expected in check.expected(one, threads)],
+        ),
+        description=" ".join(study.description.split()),
+        derived=[one for one, _ in derived],
+        facts=list(_facts(run, targets, table.frame.height, names)),
+        missing=list(study.source.missing),
+    )
+    held = (
+        f"The page holds training data, which anyone who has it can read: {_holdings(graph)}. "
+        "Share it only if you may share the data."
+    )
+    return page_html(contents, graph.packed()), [Note("training_rows", study.name, held)]
+
+
+def _holdings(graph: Graph) -> str:
+    own = [
+        f"the inputs of {TESTED_ROWS} tested rows, to start at and to check itself on",
+        "each input's range or categories",
+    ]
+    return "; ".join([*graph.holds, *own])
+
+
+def _tested_table(of_targets: Sequence[LoadedStudy]) -> Table:
+    """The rows that any of the page's targets was measured in."""
+    shared = of_targets[0].shared
+    assert shared
+    positions = np.unique(
+        np.concatenate([shared.by_target[one.study.target].positions for one in of_targets])
+    )
+    return replace(shared.table, frame=shared.table.frame[positions])
+
+
+def _derived(
+    loaded: LoadedStudy, models: Sequence[ExportedModel], names: Sequence[str]
+) -> Iterator[tuple[Derived, Vector]]:
+    """Those that the models read, and any other expression that the inputs suffice for, such as a cost."""
+    columns = {name: column for one in models for name, column in one.traced.derived.items()}
+    inputs = inputs_of(loaded, names)
+    for step in read_sql(loaded.study.sql):
+        known = inputs | columns
+        if isinstance(step, Derive) and step.name not in known and set(step.columns) <= set(known):
+            # No prediction depends on such a column, so the page does without one that it cannot compute.
+            with suppress(NotExportable):
+                made = with_derived(loaded, known, [step.name], KeptCascades())
+                if not made.refusals and step.name not in loaded.study.classes_by_target:
+                    columns[step.name] = made.columns[step.name]
+        if not isinstance(step, Derive | Predicted) or step.name not in columns:
+            continue
+        column, name = columns[step.name], step.name
+        if isinstance(column, Text):
+            vector, texts = column.among(column.labels), list(map(label_of, column.labels))
+        else:
+            vector, texts = column.values, ["false", "true"] if column.dtype == pl.Boolean else []
+        definition = step.shown if isinstance(step, Derive) else f"`{step.model}` of `{step.study}`"
+        unit = unit_of(loaded.table, name)
+        yield Derived(name, label_of(name), definition, f"derived {name}", unit, texts or None), vector
+
+
+def _facts(
+    run: StoredRun, targets: Sequence[ExportedTarget], rows: int, names: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    study = targets[0].model.final.loaded.study
+    yield "Data", counted(rows, "tested row")
+    untested = {name for target in targets for name in target.model.traced.untested}
+    conditions = [
+        f"`{step.shown}`"
+        for step in read_sql(study.sql)
+        if isinstance(step, Filter) and step.name != HAS_TARGET
+        if step.name in untested or derivation(study, step.columns, names)[1]
+    ]
+    if conditions:
+        yield "Not checked here", f"The data is only of rows with {listed(conditions)}."
+    yield "Run", ", ".join([f"{run.run_id} of {run.study}", *run.marks])
+    yield "Made with", f"specc {version('specc')}"

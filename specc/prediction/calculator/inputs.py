@@ -1,0 +1,75 @@
+"""The page's fields, and the tested row that they start at."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+from specc.columns import as_labels, numbers, values_of
+from specc.data.ingest import Table
+from specc.data.source import Source
+from specc.prediction.calculator.contents import Category, Input, Value
+
+
+def label_of(name: str) -> str:
+    """What the page calls a column, a class or a model."""
+    return name
+
+
+def unit_of(table: Table, name: str) -> str | None:
+    is_date = table.frame.schema.get(name, pl.Null()).is_temporal()
+    return "days since 1970" if is_date else table.units.get(name)
+
+
+def page_values(column: pl.Series) -> list[Value]:
+    """The cells as the graph takes them."""
+    if column.dtype == pl.String:
+        return column.to_list()
+    return pl.Series(numbers(column), nan_to_null=True).to_list()
+
+
+def is_listed(column: pl.Series, categorical: bool) -> bool:
+    """Whether its values are categories, between which there is nothing."""
+    return categorical or column.dtype in (pl.String, pl.Boolean)
+
+
+def typical_row(frame: pl.DataFrame, names: Sequence[str], categorical: Collection[str]) -> int:
+    """The position of the row nearest to each column's median or commonest category.
+
+    A row of the medians themselves may be a design that nobody could build. A gap is typical of a column
+    that is mostly gaps, such as the second side of a column that is usually round.
+    """
+    oddness = np.zeros(frame.height)
+    for name in names:
+        column = values_of(frame, name)
+        gaps = column.is_null().to_numpy()
+        if is_listed(column, name in categorical):
+            off = 1 - column.to_frame().select(pl.len().over("values")).to_series().to_numpy() / len(gaps)
+        else:
+            off = np.abs((column.rank().to_numpy() - 0.5) / max(column.count(), 1) - 0.5)
+        oddness += np.where(gaps, 2 * (1 - gaps.mean()), off + gaps.mean())
+    return int(oddness.argmin())
+
+
+def field_of(name: str, table: Table, source: Source, categorical: bool, start: int) -> Input:
+    column = values_of(table.frame, name)
+    distinct = column.drop_nulls().unique().sort()
+    categories, ends, whole = None, None, False
+    if is_listed(column, categorical):
+        pairs = zip(page_values(distinct), as_labels(distinct), strict=True)
+        categories = [Category(value, label_of(text)) for value, text in pairs if value is not None]
+    elif len(tested := numbers(distinct)):
+        ends, whole = (float(tested[0]), float(tested[-1])), bool((tested % 1 == 0).all())
+    headers = (side.named[name].header for side in source.sides if name in side.named)
+    return Input(
+        name,
+        label_of(name),
+        "text" if column.dtype == pl.String else "number",
+        page_values(column.slice(start, 1))[0],
+        unit=unit_of(table, name),
+        aliases=[header for header in headers if header and header != name],
+        range=ends,
+        whole=whole,
+        categories=categories,
+        exact=source.is_exact(name),
+    )
