@@ -120,7 +120,7 @@ def curves(home):
 def decisions(home):
     models = {
         "rule": {"kind": "formula", "formula": "a + n / 100 > 12"},
-        "cautious": {"kind": "linear", "threshold": {"sensitivity": 0.95}},
+        "cautious": {"kind": "linear", "threshold": {"sensitivity": 0.8}},
         "foreign": {"kind": "sklearn.semi_supervised.LabelSpreading"},
     }
     return run_of(home, "decisions", target={"column": "mode", "positive": "shear"}, models=models)
