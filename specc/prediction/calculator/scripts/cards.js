@@ -6,7 +6,7 @@ const CURVE_SIZE = { width: 310, height: 190 };
 function scoreText({ metric, unit, value, low, high, level }) {
   const [middle, ...ends] = roundedAlike(value, low ?? NaN, high ?? NaN);
   const interval = low === null || high === null ? "" : ` (${percent(level)} interval ${ends.join(" to ")})`;
-  return `${metric} ${middle}${unit ? ` ${unit}` : ""}${interval}`;
+  return `${metric} ${middle}${unit && unit !== "%" ? " " : ""}${unit ?? ""}${interval}`;
 }
 
 /** A number, a class, or a curve's point of the largest size. @type {(target: Target, outcome: Outcome) => {value: string, interval: string, where: string}} */
@@ -203,7 +203,7 @@ function showCase(model, { inputs, targets, derived }, fields) {
     return;
   }
   const shown = targets.map((target) => targetCard(target, outputs));
-  const gaps = fields.filter(({ reading }) => reading.value === null).map(({ input }) => input.label);
+  const gaps = fields.filter(({ reading, input }) => reading.value === null && input.start !== null).map(({ input }) => input.label);
   const remark = gaps.length ? `Not given: ${quotedNames(gaps)}.` : "";
   byId("targets").replaceChildren(...shown.map(({ card }) => card));
   if (remark) byId("targets").prepend(html("div", { class: "warning gaps" }, prose(remark)));

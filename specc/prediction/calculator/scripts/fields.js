@@ -10,7 +10,9 @@ class Field {
   constructor(input, at, missing, changed) {
     this.input = input;
     this.missing = missing;
-    this.start = String(input.start ?? "");
+    // A tested value may be a quotient with 17 digits, which nobody would type.
+    const long = typeof input.start === "number" && !input.categories && String(input.start).length > 12;
+    this.start = String((long && !input.whole ? Number(Number(input.start).toPrecision(6)) : input.start) ?? "");
     /** @type {Reading} */
     this.reading = { value: input.start };
     const named = { id: `input-${at}`, "aria-describedby": `hint-${at}`, autocomplete: "off" };
@@ -78,14 +80,21 @@ class Field {
     const listed = input.categories?.find(({ value }) => String(value) === control.value);
     this.reading = listed ? { value: listed.value } : readEntry(control.value, input, this.missing);
     const { value, error, note } = this.reading;
-    const messages = [error, note];
-    if (value === null) messages.push(!error ? "Left as a gap, which the model treats as in training." : "");
-    else if (input.categories) messages.push(listed ? "" : "Never tested.");
-    else if (input.range && Number(value) < input.range[0]) messages.push("Below the tested range.");
-    else if (input.range && Number(value) > input.range[1]) messages.push("Above the tested range.");
-    this.message.textContent = messages.filter(Boolean).join(" ");
+    const message = error ?? [note, this.caution(value, Boolean(listed))].filter(Boolean).join(" ");
+    if (message !== this.message.textContent) this.message.textContent = message;
     control.setAttribute("aria-invalid", String(Boolean(error)));
-    this.element.classList.toggle("outside", !error && messages.some(Boolean));
+    this.element.classList.toggle("outside", !error && message !== "" && (value !== null || input.start !== null));
+  }
+
+  /** @type {(value: Value, listed: boolean) => string} */
+  caution(value, listed) {
+    const { start, categories, range } = this.input;
+    if (value === null) return start === null ? "Empty, as in the typical row." : "Left as a gap, which the model treats as in training.";
+    if (categories) return listed ? "" : "Never tested.";
+    // An end counts as tested also in the six digits that are shown of it.
+    if (!range || range.some((end) => Number(end.toPrecision(6)) === value)) return "";
+    if (Number(value) < range[0]) return "Below the tested range.";
+    return Number(value) > range[1] ? "Above the tested range." : "";
   }
 }
 

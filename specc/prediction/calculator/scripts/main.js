@@ -24,7 +24,7 @@ function fitOneSheet(profiles) {
   if (!crowded) profiles.job.finish();
   body.classList.add("paper");
   body.classList.toggle("crowded", crowded);
-  for (let fit = 0.8; fit > 0.2; fit *= 0.95) {
+  for (let fit = 0.85; fit > 0.2; fit *= 0.95) {
     body.style.setProperty("--fit", String(fit));
     if (body.offsetHeight * fit <= SHEET_HEIGHT) break;
   }

@@ -1,6 +1,8 @@
 // Draws lines with their intervals as SVG: a curve, or a prediction as one input changes.
 
 /**
+ * @typedef {[low: number, high: number, logarithmic?: boolean]} Scale
+ *
  * @typedef {object} Series
  * @property {number[]} y NaN breaks the line.
  * @property {number[]} [lower]
@@ -28,7 +30,7 @@ function extentOf(values) {
   return [low - room, high + room];
 }
 
-/** Round values between the ends, at most `most` and at least two. @type {(ends: [number, number], most: number) => [number, string][]} */
+/** Round values between the ends, about `most` and at least two. @type {(ends: [number, number], most: number) => [number, string][]} */
 function ticksOf([low, high], most) {
   for (let room = most; room < most + 4; room++) {
     const step = roundStep((high - low) / room);
@@ -39,6 +41,15 @@ function ticksOf([low, high], most) {
     return ticks.map((tick) => [tick, shortNumber(tick, 8)]);
   }
   return [];
+}
+
+/** For a logarithmic axis. @type {(scale: Scale) => [number, string][]} */
+function decadeTicks([low, high]) {
+  const ticks = [];
+  for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power++) {
+    ticks.push(...(high / low < 300 ? [1, 3] : [1]).map((factor) => factor * 10 ** power));
+  }
+  return ticks.filter((tick) => low <= tick && tick <= high).map((tick) => [tick, shortNumber(tick)]);
 }
 
 /** Each run of neighbouring positions that pass the test. @type {(count: number, test: (at: number) => boolean) => number[][]} */
@@ -56,7 +67,7 @@ function runsOf(count, test) {
 class Plot {
   /**
    * @param {Drawing} drawing
-   * @param {[number, number]} yEnds
+   * @param {Scale} yEnds
    */
   constructor(drawing, yEnds, { width, height } = PROFILE_SIZE) {
     const { x, names } = drawing;
@@ -66,7 +77,7 @@ class Plot {
     this.yEnds = yEnds;
     /** @type {[number, number]} */
     this.xEnds = names ? [-0.5, x.length - 0.5] : first < last ? [first, last] : extentOf(x);
-    this.yTicks = ticksOf(yEnds, 4);
+    this.yTicks = yEnds[2] ? decadeTicks(yEnds) : ticksOf([yEnds[0], yEnds[1]], 5);
     this.left = 6 + 6.4 * Math.max(1, ...this.yTicks.map(([, text]) => text.length));
     this.inner = { width: width - this.left - 2, height: height - 22 };
   }
@@ -78,10 +89,9 @@ class Plot {
 
   /** Browsers drop a shape whose coordinates are huge. @param {number} y */
   down(y) {
-    return Math.max(
-      -1e4,
-      Math.min(1e4, ((this.yEnds[1] - y) / (this.yEnds[1] - this.yEnds[0])) * this.inner.height),
-    );
+    const [low, high, logarithmic] = this.yEnds;
+    const share = logarithmic ? Math.log(high / Math.max(y, 0)) / Math.log(high / low) : (high - y) / (high - low);
+    return Math.max(-1e4, Math.min(1e4, share * this.inner.height));
   }
 
   /** The x at a share of the picture's width. @param {number} share */

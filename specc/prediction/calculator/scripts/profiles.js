@@ -46,9 +46,10 @@ class Profiles {
     /** A position along the target's curve. */
     this.point = 0;
     this.job = new SlicedJob();
+    this.fading = 0;
     /** @type {Map<Field, {plot: Plot, values: Value[]}>} */
     this.shown = new Map();
-    /** @type {[number, number] | null} */
+    /** @type {Scale | null} */
     this.ends = null;
     byId("plotted").append(...targets.map(({ label }) => new Option(label)));
     byId("plotted-choice").hidden = targets.length === 1;
@@ -81,6 +82,7 @@ class Profiles {
       threshold ? keyEntry("threshold", "threshold") : "",
       keyEntry("line beyond", "out of domain"),
       keyEntry("untested", "beyond the tested range"),
+      html("span", { id: "scale" }),
     );
   }
 
@@ -112,6 +114,8 @@ class Profiles {
     document.body.dataset.plots = "drawing";
     for (const { plot } of this.fields) plot.classList.add("stale");
     this.job.start(this.steps());
+    // Plots of an earlier case fade, but only if they linger, or else every key would make them blink.
+    this.fading ||= setTimeout(() => byId("fields").classList.add("slow"), 300);
   }
 
   *steps() {
@@ -150,17 +154,27 @@ class Profiles {
       if (String(this.shown.get(field)?.plot.yEnds) !== String(ends)) this.draw(field, values, drawing, ends);
       yield;
     }
+    byId("scale").textContent = ends[2] ? "logarithmic scale" : "";
+    clearTimeout(this.fading);
+    this.fading = 0;
+    byId("fields").classList.remove("slow");
     document.body.dataset.plots = "drawn";
   }
 
-  /** The scale stays while it serves, so that the lines move and the axes do not. @type {(heights: number[]) => [number, number]} */
+  /** The scale stays while it serves, so that the lines move and the axes do not. @type {(heights: number[]) => Scale} */
   endsFor(heights) {
     if (this.target.classes && !heights.some((y) => y < 0 || y > 1)) return [-0.05, 1.05];
-    const [low, high] = extentOf(heights);
-    const [kept, room] = [this.ends, (high - low) / 25];
-    const serves =
-      kept && kept[0] <= low + room && high - room <= kept[1] && kept[1] - kept[0] < 1.4 * (high - low);
-    return serves ? kept : [low, high];
+    const sorted = Float64Array.from(heights.filter(Number.isFinite)).sort();
+    const [least, median, most] = [0, sorted.length >> 1, sorted.length - 1].map((at) => sorted[at]);
+    // Where one input spans decades, a linear scale would flatten the plots of all the others.
+    const logarithmic = least > 0 && most > 5 * median && most > 10 * least && most < 1e5 * least;
+    const [onto, back] = logarithmic ? [Math.log, Math.exp] : [Number, Number];
+    const [low, high] = extentOf([onto(least), onto(most)]);
+    if (this.ends?.[2] === logarithmic) {
+      const [from, to] = [onto(this.ends[0]), onto(this.ends[1])];
+      if (from <= onto(least) && onto(most) <= to && to - from < 1.4 * (high - low)) return this.ends;
+    }
+    return [back(low), back(high), logarithmic];
   }
 
   /** @type {(field: Field, values: Value[]) => Generator<void, Drawing>} */
@@ -200,7 +214,7 @@ class Profiles {
     };
   }
 
-  /** @type {(field: Field, values: Value[], drawing: Drawing, ends: [number, number]) => void} */
+  /** @type {(field: Field, values: Value[], drawing: Drawing, ends: Scale) => void} */
   draw(field, values, drawing, ends) {
     const { classes, label } = this.target;
     const { x, tested, series } = drawing;
