@@ -170,6 +170,8 @@ def test_no_row_is_dropped(tab):
 def test_a_lacking_or_repeated_column_is_named(tab):
     paste(tab, "depth\tfc\tfc\tshape\n1\t2\t3\tsquare")
     assert "More than one column could be fc" in tab.inner_text("#batch-status")
+    paste(tab, "strength\theight\tform\n25\t400\tsquare")
+    assert "looks like a header" in tab.inner_text("#batch-status") and tab.is_disabled("#save")
     paste(tab, "depth\n400")
     assert "no column fc, shape" in tab.inner_text("#batch-status") and tab.is_disabled("#save")
     tab.check("#fill")
@@ -217,6 +219,7 @@ def test_a_plot_follows_the_model_and_sets_its_input(tab):
     tab.wait_for_selector("[data-plots=drawn]")
     plot = tab.locator(".profile").nth(1)
     assert "between 63.2 and 200 " in plot.get_by_role("img").get_attribute("aria-label")
+    assert "logarithmic scale" in tab.inner_text("#key")
     plot.locator(".dot.now").click()
     assert float(tab.input_value("#input-1")) == pytest.approx(25, abs=1)
     plot.click()

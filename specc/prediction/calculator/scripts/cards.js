@@ -203,7 +203,9 @@ function showCase(model, { inputs, targets, derived }, fields) {
     return;
   }
   const shown = targets.map((target) => targetCard(target, outputs));
-  const gaps = fields.filter(({ reading, input }) => reading.value === null && input.start !== null).map(({ input }) => input.label);
+  const gaps = fields
+    .filter(({ reading, input }) => reading.value === null && input.start !== null)
+    .map(({ input }) => input.label);
   const remark = gaps.length ? `Not given: ${quotedNames(gaps)}.` : "";
   byId("targets").replaceChildren(...shown.map(({ card }) => card));
   if (remark) byId("targets").prepend(html("div", { class: "warning gaps" }, prose(remark)));

@@ -12,7 +12,9 @@ class Field {
     this.missing = missing;
     // A tested value may be a quotient with 17 digits, which nobody would type.
     const long = typeof input.start === "number" && !input.categories && String(input.start).length > 12;
-    this.start = String((long && !input.whole ? Number(Number(input.start).toPrecision(6)) : input.start) ?? "");
+    this.start = String(
+      (long && !input.whole ? Number(Number(input.start).toPrecision(6)) : input.start) ?? "",
+    );
     /** @type {Reading} */
     this.reading = { value: input.start };
     const named = { id: `input-${at}`, "aria-describedby": `hint-${at}`, autocomplete: "off" };
@@ -83,13 +85,19 @@ class Field {
     const message = error ?? [note, this.caution(value, Boolean(listed))].filter(Boolean).join(" ");
     if (message !== this.message.textContent) this.message.textContent = message;
     control.setAttribute("aria-invalid", String(Boolean(error)));
-    this.element.classList.toggle("outside", !error && message !== "" && (value !== null || input.start !== null));
+    this.element.classList.toggle(
+      "outside",
+      !error && message !== "" && (value !== null || input.start !== null),
+    );
   }
 
   /** @type {(value: Value, listed: boolean) => string} */
   caution(value, listed) {
     const { start, categories, range } = this.input;
-    if (value === null) return start === null ? "Empty, as in the typical row." : "Left as a gap, which the model treats as in training.";
+    if (value === null)
+      return start === null
+        ? "A gap, as is typical."
+        : "Left as a gap, which the model treats as in training.";
     if (categories) return listed ? "" : "Never tested.";
     // An end counts as tested also in the six digits that are shown of it.
     if (!range || range.some((end) => Number(end.toPrecision(6)) === value)) return "";

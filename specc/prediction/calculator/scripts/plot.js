@@ -90,7 +90,9 @@ class Plot {
   /** Browsers drop a shape whose coordinates are huge. @param {number} y */
   down(y) {
     const [low, high, logarithmic] = this.yEnds;
-    const share = logarithmic ? Math.log(high / Math.max(y, 0)) / Math.log(high / low) : (high - y) / (high - low);
+    const share = logarithmic
+      ? Math.log(high / Math.max(y, 0)) / Math.log(high / low)
+      : (high - y) / (high - low);
     return Math.max(-1e4, Math.min(1e4, share * this.inner.height));
   }
 

@@ -85,6 +85,16 @@ function readSheet(pasted, inputs) {
       );
     return { header: first, rows: others, places, headed: true };
   }
+  // Under a header of other names, the columns may well be in another order or in other units.
+  const numeric = first.filter((_, at) => inputs[at]?.type === "number" && !inputs[at].categories);
+  if (
+    numeric.length > 1 &&
+    numeric.every((cell) => /^\s*\p{L}/u.test(cell) && !GAP_MARKS.includes(cell.trim().toLowerCase()))
+  ) {
+    throw new SheetError(
+      `The first row looks like a header, but names none of ${quotedNames(inputs.map(({ name }) => name))}.`,
+    );
+  }
   // Empty rows count, so that the predictions line up with the spreadsheet's rows.
   const empty = Array.from({ length: lines.search(/[^\n]/) }, () => [""]);
   const [header, rows] = [inputs.map(({ name }) => name), [...empty, first, ...others]];
