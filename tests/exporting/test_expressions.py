@@ -114,14 +114,15 @@ def test_random_expressions_give_what_duckdb_gives():
 
 def test_text_dates_and_conversions_give_what_duckdb_gives():
     parts = ["year", "quarter", "month", "day", "dayofyear", "dayofweek", "isodow", "decade", "epoch"]
-    units = ["year", "quarter", "months", "day", "hour"]
+    units = ["year", "quarter", "months", "day", "hour", "minute", "second"]
     texts = """
         series > 2; series::DOUBLE * a; split(mode, '-')[2]; substr(mode, 1, instr(mode, 'e') - 1)
         regexp_matches(mode, '^[sB]'); CASE mode WHEN 'shear' THEN 1 WHEN 'it''s' THEN a END
         concat(mode, CASE WHEN a < 1 THEN 1 ELSE 2 END); a::INTEGER; a::BOOLEAN; a > '1'; flag::TEXT
         CASE WHEN mode LIKE '%-2' THEN right(mode, 1)::INTEGER END; TRY_CAST(mode AS DOUBLE)
         cast_on > '1990-05-01'; cast_on - DATE '1950-01-01'; cast_on + n::INTEGER; tested::DATE
-        hour(tested); minute(tested); date_part('year', tested); date_sub('day', cast_on, tested)
+        hour(tested); second(tested); minute(tested); date_part('year', tested)
+        date_sub('day', cast_on, tested)
         date_trunc('month', tested); date_trunc('year', cast_on); 2 + 3
         pow(1, a); pow(a, 0); tested > cast_on
     """
@@ -167,6 +168,8 @@ def test_a_row_at_which_duckdb_would_stop_is_refused():
     ("text", "what"),
     [
         ("gcd(n, 4)", "`gcd` in `gcd(n, 4)`"),
+        ("cast_on + INTERVAL 3 DAY", "in `cast_on + INTERVAL"),
+        ("a::DECIMAL(8, 2)", "a conversion in"),
         ("a::TEXT", "a conversion in"),
         ("monthname(cast_on)", "`monthname`"),
     ],

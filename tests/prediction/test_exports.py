@@ -80,6 +80,13 @@ def test_the_domain_gives_the_same_reasons(impute):
     assert Graph(dict(faults)).holds
 
 
+def test_a_domain_of_categories_alone_finds_a_new_combination():
+    frame = pl.DataFrame({"kind": ["a", "b", "b"] * 20, "cure": ["wet", "wet", "dry"] * 20})
+    rows = pl.DataFrame({"kind": ["a", "a", "b"], "cure": ["wet", "dry", "dry"]})
+    faults = traced_faults(learn_domain(frame, frame.columns, [], np.arange(60)), input_columns(frame))
+    assert reasons_of(faults, rows).to_list() == [None, "far from every training row", None]
+
+
 def test_formulas_and_equations_predict_the_same():
     table = smooth_table()
     X, columns = table.drop("y"), input_columns(table)

@@ -96,7 +96,7 @@ def calculated(name: str, arguments: Sequence[Numbers]) -> Numbers:
     """The result of one of the `FUNCTIONS`."""
     null, values = any_missing(arguments), [argument.values for argument in arguments]
     if name in _TESTS:
-        return verdict(where(null, np.nan, _TESTS[name](*values)))
+        return verdict(where(null, np.nan, _TESTS[name](values[0])))
     if name == "sign":
         return Numbers(where(null, np.nan, (values[0] > 0) - (values[0] < 0)), pl.Int64(), (-1, 0, 1))
     function = (_KEEP_WHOLE | _GIVE_FLOATS)[name]

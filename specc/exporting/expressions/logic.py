@@ -68,22 +68,37 @@ def same_text(first: Text, second: Text) -> tuple[Vector, Vector | None]:
 
 def chosen(conditions: Sequence[Vector], values: Sequence[Column]) -> Column:
     """The value of the first condition that is not 0, or else the last value."""
-
-    def pick(options: Sequence[Vector]) -> Vector:
-        picked = options[-1]
-        for condition, option in zip(conditions[::-1], options[-2::-1], strict=True):
-            picked = where(condition, option, picked)
-        return picked
-
     if any(isinstance(value, Text) for value in values):
         texts = [value if isinstance(value, Text) else coded_text(NULL.values, []) for value in values]
         closed = all(text.closed for text in texts)
-        return Text(lambda known: pick([text.among(known) for text in texts]), _labels_of(texts), closed)
-    numbers = [value for value in values if isinstance(value, Numbers)]
-    picked, dtype = pick([one.values for one in numbers]), common_type(numbers)
+        return Text(
+            lambda known: _picked(conditions, [text.among(known) for text in texts]),
+            _labels_of(texts),
+            closed,
+        )
+    return _chosen_number(conditions, [value for value in values if isinstance(value, Numbers)])
+
+
+def extreme(beats: Callable[[Any, Any], Vector], values: Sequence[Numbers]) -> Numbers:
+    """DuckDB's `least` or `greatest`, which skip NULL."""
+    best = values[0]
+    for value in values[1:]:
+        best = _chosen_number([value.missing | (compared(beats, best, value) == 1)], [best, value])
+    return best
+
+
+def _picked(conditions: Sequence[Vector], options: Sequence[Vector]) -> Vector:
+    picked = options[-1]
+    for condition, option in zip(conditions[::-1], options[-2::-1], strict=True):
+        picked = where(condition, option, picked)
+    return picked
+
+
+def _chosen_number(conditions: Sequence[Vector], numbers: Sequence[Numbers]) -> Numbers:
+    picked, dtype = _picked(conditions, [one.values for one in numbers]), common_type(numbers)
     labels = _labels_of(numbers) if all(one.labels or one is NULL for one in numbers) else ()
     if any(isinstance(one, Computed) for one in numbers):
-        return Computed(picked, dtype, labels, null=pick([one.missing for one in numbers]))
+        return Computed(picked, dtype, labels, null=_picked(conditions, [one.missing for one in numbers]))
     return Numbers(picked, dtype, labels)
 
 

@@ -138,14 +138,7 @@ class _Tracer:
         if name == "nullif":
             return self.value(filled("CASE WHEN x = y THEN NULL ELSE x END", x=parts[0], y=parts[1]))
         if name in ("least", "greatest"):
-            order = operator.le if name == "least" else operator.ge
-
-            def better(first: Column, second: Numbers) -> Column:
-                assert isinstance(first, Numbers)
-                keeps = second.missing | (logic.compared(order, first, second) == 1)
-                return logic.chosen([keeps], [first, second])
-
-            return reduce(better, self._numbers(parts))
+            return logic.extreme(operator.le if name == "least" else operator.ge, self._numbers(parts))
         unit = literal_of(parts[0], "STRING") if name.startswith("date") else None
         arguments = self._numbers(parts[1:] if unit else parts)
         if any(argument.dtype.is_temporal() for argument in arguments):

@@ -25,7 +25,7 @@ class Derivation:
     """Why a row's derived columns cannot be trusted."""
 
 
-def inputs_of(loaded: LoadedStudy, needed: Sequence[str]) -> Columns:
+def inputs_of(loaded: LoadedStudy, needed: Sequence[str]) -> dict[str, Column]:
     """The inputs that these columns are, or are derived from."""
     study, frame = loaded.study, loaded.table.frame
     names = derivation(study, needed, ())[1]

@@ -57,9 +57,11 @@ def _far(domain: Domain, point: Vector, radius: float, asked: Vector) -> Vector:
 
     Single precision halves the page, and is what the domain itself compares rows in.
     """
-    known = domain.known.astype(np.float32)
-    firsts = np.sort(np.unique(known, axis=0, return_index=True)[1])
-    settings = {"rows": known[firsts], "numeric": len(domain.ranges), "radius": radius}
+    known, numeric = np.unique(domain.known.astype(np.float32), axis=0), len(domain.ranges)
+    # The rows are sorted by the number with the most values, so that a search can leave most of them out.
+    axis = int(np.argmax([len(np.unique(column)) for column in known.T[: max(numeric, 1)]]))
+    known = known[np.argsort(known[:, axis], kind="stable")]
+    settings = {"rows": known, "numeric": numeric, "axis": axis, "radius": radius}
     return Vector("far", 1, [point.as_single(), asked], HOLDS, **settings)
 
 

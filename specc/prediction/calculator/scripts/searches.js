@@ -40,22 +40,31 @@ OPERATIONS.reach = ({ sizes, weights, counts, needed, pooled }) => {
   };
 };
 
-/** As `Domain._far`. It stops at the first stored row within the radius, and skips a row that is not asked about. */
-OPERATIONS.far =
-  ({ rows: stored, numeric, radius }) =>
-  (out, rows, [{ values, width, stride }, asked]) => {
-    const limit = radius * radius;
+/** As `Domain._far`, for the rows that are asked about. The stored rows are sorted by their element at `axis`. */
+OPERATIONS.far = ({ rows: stored, numeric, axis, radius }) => {
+  const limit = radius * radius;
+  const span = axis < numeric ? radius : Infinity;
+  /** @type {Float64Array | undefined} */
+  let keys;
+  return (out, rows, [{ values, width, stride }, asked]) => {
+    keys ??= Float64Array.from({ length: stored.length / width }, (_, k) => stored[k * width + axis]);
     for (let row = 0; row < rows; row++) {
       const start = row * stride;
+      const key = values[start + axis];
+      const middle = edgesBefore(keys, key, false);
       let far = asked.values[row * asked.stride] !== 0;
-      for (let at = 0; far && at < stored.length; at += width) {
-        let sum = 0;
-        for (let i = 0; i < width && sum <= limit; i++) {
-          const step = values[start + i] - stored[at + i];
-          sum += i < numeric ? step * step : step === 0 ? 0 : 2;
+      for (let way = 1; way >= -1; way -= 2) {
+        for (let k = way > 0 ? middle : middle - 1; far && k >= 0 && k < keys.length; k += way) {
+          if (Math.abs(keys[k] - key) > span) break;
+          let sum = 0;
+          for (let i = 0; i < width && sum <= limit; i++) {
+            const step = values[start + i] - stored[k * width + i];
+            sum += i < numeric ? step * step : step === 0 ? 0 : 2;
+          }
+          far = sum > limit;
         }
-        far = sum > limit;
       }
       out[row] = +far;
     }
   };
+};
