@@ -190,6 +190,27 @@ def test_a_formula_stands_beside_the_model_and_adds_its_inputs(decisions, tmp_pa
     assert found["formula_rule"].to_list() == called and "a + n / 100 > 12" in text
 
 
+def test_text_truth_values_codes_and_dates_pass_the_self_check(project):
+    """A new category in a function of text is the one row that the page refuses and `predict` does not."""
+    table = TABLE.with_columns(braced=pl.col("b") > 12, grade=pl.col("n") % 3, day=pl.col("n").cast(pl.Date))
+    run = project.run(
+        """
+        derive: {letters: length(kind)}
+        filters: {early: n < 46}
+        features: {use: [a, letters, braced, grade, day], categorical: [grade]}
+        split: {test: 0.2, folds: 2}
+        models: {ridge: {}}
+        """,
+        table,
+    )
+    rows = table[:5].select("a", "kind", "braced", "grade", "day")
+    expected = specc.predict(run, rows, project=project.folder, workers=1)
+    with opened(specc.calculator(run, project=project.folder, workers=1)) as page:
+        found = pasted(page, rows.with_columns(pl.col("braced", "day").cast(pl.Int64)))
+        assert "only of rows with n < 46" in page.inner_text("#facts")
+    np.testing.assert_allclose(found["predicted", "lower"], expected["predicted", "lower"], 1e-6)
+
+
 def test_the_command_gives_the_same_bytes_twice_and_says_what_the_page_holds(home, catalogue, monkeypatch):
     first = home.cli("calculator", "catalogue", "--model", "knn", "--target", "y", "--workers", 1)
     page = home.folder / "reports/catalogue-calculator.html"

@@ -12,6 +12,7 @@ from specc.prediction.calculator.inputs import label_of, unit_of
 from specc.prediction.calculator.scores import Standing
 from specc.prediction.exports.predictions import traced_rows
 from specc.prediction.final_model import FinalModel
+from specc.prose import listed
 
 
 class ExportedModel:
@@ -69,7 +70,11 @@ class ExportedModel:
     def _answer(self, standing: Standing, score: Score | None) -> Answer:
         fitted, description = self.final.fitted, standing.kind_in_words(self.name)
         if self.name in standing.formulas:
-            description = fitted.expression() if hasattr(fitted, "expression") else fitted.formula
+            description = " ".join(fitted.formula.split())
+            if constants := getattr(fitted, "constants_", None):
+                description += (
+                    f", with {listed(f'{name} = {value:.6g}' for name, value in constants.items())}"
+                )
         lower, upper, scores = (
             name if name in self.outputs else None for name in map(self.output, ("lower", "upper", "scores"))
         )

@@ -91,14 +91,17 @@ def _derived(
 ) -> Iterator[tuple[Derived, Vector]]:
     """Those that the models read, and any other expression that the inputs suffice for, such as a cost."""
     columns = {name: column for one in models for name, column in one.traced.derived.items()}
-    inputs = inputs_of(loaded, names)
+    inputs, passed_over = (
+        inputs_of(loaded, names),
+        [*loaded.study.classes_by_target, *(loaded.study.split.group or ())],
+    )
     for step in read_sql(loaded.study.sql):
         known = inputs | columns
         if isinstance(step, Derive) and step.name not in known and set(step.columns) <= set(known):
             # No prediction depends on such a column, so the page does without one that it cannot compute.
             with suppress(NotExportable):
                 made = with_derived(loaded, known, [step.name], KeptCascades())
-                if not made.refusals and step.name not in loaded.study.classes_by_target:
+                if not made.refusals and step.name not in passed_over:
                     columns[step.name] = made.columns[step.name]
         if not isinstance(step, Derive | Predicted) or step.name not in columns:
             continue
@@ -127,4 +130,4 @@ def _facts(
     if conditions:
         yield "Not checked here", f"The data is only of rows with {listed(conditions)}."
     yield "Run", ", ".join([f"{run.run_id} of {run.study}", *run.marks])
-    yield "Made with", f"specc {version('specc')}"
+    yield "Release", f"specc {version('specc')}"

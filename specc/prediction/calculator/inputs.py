@@ -10,6 +10,9 @@ from specc.data.ingest import Table
 from specc.data.source import Source
 from specc.prediction.calculator.contents import Category, Input, Value
 
+_LONG = 0.05
+"""How much it counts against a start row that a value such as 7/6 fills its field with digits."""
+
 
 def label_of(name: str) -> str:
     """What the page calls a column, a class or a model."""
@@ -47,6 +50,8 @@ def typical_row(frame: pl.DataFrame, names: Sequence[str], categorical: Collecti
             off = 1 - column.to_frame().select(pl.len().over("values")).to_series().to_numpy() / len(gaps)
         else:
             off = np.abs((column.rank().to_numpy() - 0.5) / max(column.count(), 1) - 0.5)
+            if column.dtype.is_float():
+                off = off + _LONG * (column.round_sig_figs(6) != column).fill_null(False).to_numpy()
         oddness += np.where(gaps, 2 * (1 - gaps.mean()), off + gaps.mean())
     return int(oddness.argmin())
 

@@ -43,7 +43,10 @@ class Standing:
 
     def score_to_quote(self, model: str) -> Score | None:
         """The winner's own score would flatter it, so it gets that of picking by validation."""
-        return self.own_score(SELECTED if self._is_picked(model) else model)
+        if not self._is_picked(model):
+            return self.own_score(model)
+        score = self.own_score(SELECTED)
+        return score and replace(score, metric=f"{score.metric} (of {PICKING})")
 
     def remarks(self, model: str, rows: int) -> Iterator[str]:
         own = self.own_score(model)
@@ -52,17 +55,14 @@ class Standing:
             return
         if self._is_picked(model):
             text = (
-                f"`{model}` is the best of {len(self.models)} models by validation. The score is that of "
-                f"{PICKING} anew in each split, in which no test score took part."
+                f"`{model}` is the best of {len(self.models)} models by validation. For the score, that pick "
+                "is made anew in each split, and no test score takes part in it."
             )
-            differs = own != self.score_to_quote(model)
-            yield text + f" Its own, {rounded(own.value)}, may flatter it." * differs
+            differs = own != self.own_score(SELECTED)
+            yield text + f" The model's own score, {rounded(own.value)}, may flatter it." * differs
         elif SELECTED in self._rows:
             yield f"`{model}` was chosen by name. The best by validation is `{self.models[0]}`."
-        yield (
-            f"The page's model is trained on all {counted(rows, 'row')}. "
-            "The score is from rows that were held out of training."
-        )
+        yield f"Scores are from held-out rows, and the page's model is trained on all {counted(rows, 'row')}."
         if self._view.averages_splits:
             yield AVERAGED
 

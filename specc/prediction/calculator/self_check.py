@@ -26,6 +26,7 @@ class SelfCheck:
     def __init__(self, frame: pl.DataFrame, inputs: Sequence[Input], start: int) -> None:
         random = np.random.RandomState(0)
         self._smooth = [one.name for one in inputs if _is_smooth(one, values_of(frame, one.name))]
+        self._listed = [one.name for one in inputs if one.categories is not None]
         others = random.choice(frame.height, 2 * TESTED_ROWS - 1)
         positions = [start, *others, start, start, start]
         columns = {one.name: values_of(frame, one.name).gather(positions) for one in inputs}
@@ -63,10 +64,20 @@ class SelfCheck:
             absolute = 0 if part == "in_domain" else OF_SPREAD * spread
             own, *nudged = np.split(values, 1 + _NUDGES)
             steady = np.isclose(nudged, own, RELATIVE / 10, absolute / 10).all(axis=(0, 2))
+            steady &= self._answerable(model)
             if part == "predicted" and "scores" in found:
                 steady &= _is_clear(model, found["scores"][: len(own)])
             kept = [row if keep else None for row, keep in zip(own.tolist(), steady, strict=True)]
             yield Expected(output, kept, RELATIVE, absolute)
+
+    def _answerable(self, model: ExportedModel) -> np.ndarray:
+        """The graph holds no text, so it refuses a new category in a function of text, as specc does not."""
+        rows = np.ones(self.rows.height, dtype=bool)
+        if any("this page cannot" in reason for reason, _ in model.traced.faults):
+            for name in self._listed:
+                known = values_of(model.final.loaded.table.frame, name).implode()
+                rows &= values_of(self.rows, name).is_in(known).fill_null(True).to_numpy()
+        return rows
 
     def _nudged(self, shares: np.ndarray) -> pl.DataFrame:
         moved = zip(self._smooth, 1 + shares, strict=True)
