@@ -48,7 +48,8 @@ def predict_stored(
             raise UserError(
                 f"This {type(rows).__name__} cannot be read as rows. Give a frame: {error}"
             ) from None
-    columns, notes, given = {}, [], []
+    columns, given = {}, []
+    notes: list[Note] = []
     with training_again(run, ", ".join(dict.fromkeys(chosen)), workers) as (program, threads), reading_once():
         for view, name in zip(views, chosen, strict=True):
             final = train_final(program.study, program.models, name, view.only_target)

@@ -197,7 +197,7 @@ def test_text_truth_values_codes_and_dates_pass_the_self_check(project):
         """
         derive: {letters: length(kind)}
         filters: {early: n < 46}
-        features: {use: [a, letters, braced, grade, day], categorical: [grade]}
+        features: {columns: [a, letters, braced, grade, day], categorical: [grade]}
         split: {test: 0.2, folds: 2}
         models: {ridge: {}}
         """,
