@@ -19,7 +19,8 @@ OPENINGS, CHANGES = 3, 10
 # Both times end once the numbers are painted. The small plots follow, and are timed apart.
 PAINTED = "await new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 OPEN = f"""async () => {{
-    if (!await calculator.ready) throw new Error("The page fails its own check.");
+    while (document.body.dataset.state === "opening") await new Promise(done => setTimeout(done));
+    if (document.body.dataset.state !== "ready") throw new Error("The page fails its own check.");
     {PAINTED};
     return performance.now();
 }}"""

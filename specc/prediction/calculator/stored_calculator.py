@@ -6,15 +6,14 @@ from types import ModuleType
 
 from specc.data.inputs import reading_once
 from specc.errors import RunError, UserError
-from specc.estimators.exports.fitted import exported
 from specc.estimators.training import FitError, folds_of
-from specc.exporting.columns import input_columns
 from specc.exporting.graph import Graph
 from specc.exporting.vector import NotExportable
 from specc.notes import Note
 from specc.prediction.calculator.answers import ExportedModel
 from specc.prediction.calculator.assembly import ExportedTarget, assembled
 from specc.prediction.calculator.scores import Standing
+from specc.prediction.exports.predictions import traced_rows
 from specc.prediction.final_model import FinalModel, train_final
 from specc.prediction.predictions import why_no_interval
 from specc.prediction.stored_model import training_again
@@ -87,7 +86,7 @@ class _TargetModels:
     def _exportable(self, name: str) -> FinalModel:
         final = train_final(self._program.study, self._program.models, name, self.view.only_target)
         loaded, study = final.loaded, final.loaded.study
-        predictions = exported(final.fitted, input_columns(loaded.table.frame, study.categorical))
+        predictions = traced_rows(final, None).predictions
         size = len(Graph({"": predictions.predicted}).packed())
         trained_on = final.estimator, loaded.rows, study.validation
         if not study.task.has_classes and not why_no_interval(*trained_on, self._level or study.level):
