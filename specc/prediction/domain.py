@@ -4,7 +4,7 @@ Each test is set from the training groups themselves, so that few ordinary new r
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -124,13 +124,9 @@ def learn_domain(
 ) -> Domain:
     """A row with gaps is placed where `impute` puts it. With `none`, that is among its nearest rows."""
     groups = np.unique(groups, return_inverse=True)[1]
-    labelled = [name for name in features if name in categorical or frame.schema[name] == pl.String]
-    categories = {name: _categories(values_of(frame, name)) for name in labelled}
-    columns = {name: values_of(frame, name) for name in features if name not in categories}
-    values, codes = _values(frame, list(columns)), _codes(frame, categories)
-    ranges = _ranges(columns, values, groups)
-    codes_by_name = dict(zip(categories, codes.T, strict=True))
-    complete, closed = _complete_and_closed(frame, features, codes_by_name, groups)
+    limits = learn_limits(frame, features, categorical, groups)
+    ranges = limits.ranges
+    values, codes = _values(frame, list(ranges)), _codes(frame, limits.categories)
     drawn = np.random.RandomState(0).permutation(frame.height)
     related = drawn[:_MOST_RELATED]
     relations = relations_in(values[related], np.unique(groups[related], return_inverse=True)[1])
@@ -140,19 +136,31 @@ def learn_domain(
         imputer = Imputer("knn" if impute == "none" else impute, table, range(len(ranges), table.shape[1]))
     known = _points(values, codes, ranges, imputer)[drawn]
     radius = _radius(known[:_MOST_KNOWN], len(ranges), groups[drawn[:_MOST_KNOWN]])
-    return Domain(ranges, categories, complete, closed, relations, known, radius, imputer)
+    return replace(limits, relations=relations, known=known, radius=radius, imputer=imputer)
+
+
+def learn_limits(
+    frame: pl.DataFrame, names: Sequence[str], categorical: Sequence[str], groups: np.ndarray
+) -> Domain:
+    """A domain that tests each column by itself, and holds no training row."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    labelled = [name for name in names if name in categorical or frame.schema[name] == pl.String]
+    categories = {name: _categories(values_of(frame, name)) for name in labelled}
+    columns = {name: values_of(frame, name) for name in names if name not in categories}
+    ranges = _ranges(columns, _values(frame, list(columns)), groups)
+    codes = dict(zip(categories, _codes(frame, categories).T, strict=True))
+    complete, closed = _complete_and_closed(frame, names, codes, groups)
+    return Domain(ranges, categories, complete, closed, (), np.empty(0), 0.0)
 
 
 def nearest_rows(
     frame: pl.DataFrame, known: pl.DataFrame, categorical: Sequence[str], count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the positions of the nearest of `known` and their distances, as a domain measures."""
-    labelled = [name for name, kind in known.schema.items() if name in categorical or kind == pl.String]
-    categories = {name: _categories(values_of(known, name)) for name in labelled}
-    columns = {name: values_of(known, name) for name in known.columns if name not in categories}
-    ranges = _ranges(columns, _values(known, list(columns)), np.arange(known.height))
+    limits = learn_limits(known, known.columns, categorical, np.arange(known.height))
+    ranges = limits.ranges
     ours, theirs = (
-        _points(_values(rows, list(columns)), _codes(rows, categories), ranges, None)
+        _points(_values(rows, list(ranges)), _codes(rows, limits.categories), ranges, None)
         for rows in (frame, known)
     )
     return _nearest(ours, theirs, len(ranges), min(count, known.height))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,12 @@ from specc.estimators.training import FitError, columns_read, final_model, outpu
 from specc.files import path_from
 from specc.fitting.rows import Rows
 from specc.notes import Note
-from specc.prediction.domain import Domain, learn_domain, reasons
+from specc.prediction.domain import learn_domain, learn_limits, reasons
 from specc.prediction.gaps import imputing_of
+from specc.prediction.model_domain import ModelDomain, Upstream
 from specc.program.definition import AnyDefinition, StudyDefinition, each_target
 from specc.program.folder import program_in
-from specc.program.rows import LoadedStudy, load, with_columns
+from specc.program.rows import LoadedStudy, derivation, load, with_columns
 from specc.prose import quoted
 
 
@@ -41,12 +42,21 @@ class FinalModel:
         return self.loaded.study.features if columns is None else columns
 
     @cached_property
-    def domain(self) -> Domain:
-        frame, categorical = self.loaded.table.frame, self.loaded.study.categorical
+    def domain(self) -> ModelDomain:
+        study, frame, groups = self.loaded.study, self.loaded.table.frame, self.loaded.groups.codes
         methods = imputing_of(self.estimator, self.columns) or ["median"]
         # Where members differ, the median is the fill that lands farthest from the training rows.
         impute = "median" if "median" in methods else methods[0]
-        return learn_domain(frame, self.columns, categorical, self.loaded.groups.codes, impute)
+        features = learn_domain(frame, self.columns, study.categorical, groups, impute)
+        steps, raw = derivation(study, self.columns, ())
+        inputs = learn_limits(
+            frame, [one for one in raw if one not in self.columns], study.categorical, groups
+        )
+        kept = self.loaded.cascade if isinstance(self.loaded.cascade, KeptCascades) else KeptCascades()
+        feeding = [(step, kept.model_of(study, step)) for step in steps if isinstance(step, Predicted)]
+        upstream = [Upstream(step, one.domain, partial(_frame_for, one, step)) for step, one in feeding]
+        # An expression may give a gap a meaning, as `coalesce` does. If not, the feature has the gap too.
+        return ModelDomain(features, replace(inputs, complete=()), upstream)
 
 
 def train_final(
@@ -120,10 +130,20 @@ class KeptCascades:
 
 def _predicted_by(model: FinalModel, step: Predicted, table: Table) -> tuple[pl.DataFrame, pl.Series]:
     """The rows as the other study's model reads them, and what it predicts."""
+    frame = _as_read_by(model, step, table)
+    return frame, outputs_of(model.fitted, Rows(frame)).column()
+
+
+def _as_read_by(model: FinalModel, step: Predicted, table: Table) -> pl.DataFrame:
     inputs = {name: values_of(table.frame, ours) for name, ours in step.inputs.items()}
     given = pl.DataFrame(inputs) if inputs else table.row_ids.to_frame("(row)")
-    frame = with_columns(model.loaded, replace(table, frame=given), model.columns).frame
-    return frame, outputs_of(model.fitted, Rows(frame)).column()
+    return with_columns(model.loaded, replace(table, frame=given), model.columns).frame
+
+
+def _frame_for(model: FinalModel, step: Predicted, frame: pl.DataFrame) -> pl.DataFrame:
+    row_ids = pl.int_range(1, frame.height + 1, eager=True).cast(pl.String)
+    table = replace(model.loaded.table, frame=frame, row_ids=row_ids, notes=(), curves=None)
+    return _as_read_by(model, step, table)
 
 
 def _seen_from(base: Path, their_base: Path, name: str) -> str:

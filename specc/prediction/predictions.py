@@ -11,15 +11,16 @@ import polars as pl
 
 from specc.columns import values_of
 from specc.data.ingest import Table
-from specc.data.steps import Filter, read_sql
+from specc.data.steps import Derive, Filter, Predicted, read_sql
 from specc.errors import UnusableRows, UserError
 from specc.estimators.training import FitError, Fold, Unvalidated, fold_model, folds_of, outputs_of
 from specc.fitting.rows import Rows
 from specc.fitting.threads import side_by_side
 from specc.notes import Note
-from specc.prediction.domain import Domain, Fault, reasons
+from specc.prediction.domain import Fault, reasons
 from specc.prediction.final_model import FinalModel
 from specc.prediction.gaps import clipped_in, clipped_note, equations_in, handling_of, normalizes_target
+from specc.prediction.model_domain import ModelDomain
 from specc.program.rows import LoadedStudy, derivation, with_columns
 from specc.scoring.intervals import HeldFold, PredictionInterval, interval_of, reaches
 from specc.scoring.predictions import Predictions
@@ -27,6 +28,9 @@ from specc.splits.folds import Validation
 
 CHUNK = 32_768
 """The rows in one call of a model. It is fixed, since a matrix product's last bits follow its size."""
+NO_CLASS = "the model gives no class"
+_DIP = 0.01
+"""How far past 0 a prediction may go where the target itself comes to 0, as a share of its usual size."""
 
 T = TypeVar("T")
 
@@ -66,13 +70,21 @@ def predict_rows(final: FinalModel, new: Table, level: float, threads: int) -> P
         columns = {"predicted": predicted.ravel(), "lower": lower.ravel(), "upper": upper.ravel()}
         return predictions, pl.DataFrame(columns, nan_to_null=True)
 
-    (predictions, columns), usable, faults = _with_faults(predict, final, table, threads)
+    (predictions, columns), usable, refusals, outside = _with_faults(predict, final, table, threads)
     columns, rows = _with_null_rows(columns, usable), len(usable)
-    reason = reasons([*faults, *_failed_filters(loaded, table)], rows)
+    no_class = np.zeros(rows, dtype=bool)
+    if study.task.has_classes:
+        no_class = usable & columns["predicted"].is_null().to_numpy()
+    outside += _failed_filters(loaded, table)
+    for text, sign, slack in sign_limits(loaded):
+        outside.append(
+            (text, (sign * columns["predicted"].to_numpy().reshape(rows, -1) < -slack).any(axis=1))
+        )
+    reason = reasons([*refusals, (f"no prediction: {NO_CLASS}", no_class), *outside], rows)
     if (x := study.task.grid(loaded.table)) is not None:
         columns = columns.insert_column(0, pl.Series("x", np.tile(x, rows)))
         reason = reason.gather(np.repeat(np.arange(rows), len(x)))
-    if count := (~usable).sum():
+    if count := (~usable | no_class).sum():
         message = f"{count} of {rows} rows get no prediction: see `reason`."
         notes.append(Note("unpredicted", "rows", message))
     notes += _gap_notes(final, table.frame, usable)
@@ -88,6 +100,18 @@ def predict_rows(final: FinalModel, new: Table, level: float, threads: int) -> P
         notes.append(Note("negative_prediction", study.target, message))
     columns = columns.with_columns(in_domain=reason.is_null(), reason=reason)
     return PredictedTable(columns, notes, predictions, usable)
+
+
+def sign_limits(loaded: LoadedStudy) -> Iterator[tuple[str, int, float]]:
+    """If the target keeps one sign: the reason for a prediction with the other, the sign, and a slack."""
+    if loaded.study.task.has_classes:
+        return
+    y = np.asarray(loaded.rows.y, dtype=float)
+    # A curve starts at 0, so a sound prediction may dip a little there.
+    slack = 0.0 if y.ndim == 1 and y.all() else _DIP * float(np.abs(y).reshape(len(y), -1).max(axis=1).mean())
+    for sign, other in ((1, "negative"), (-1, "positive")):
+        if (sign * y).min() >= 0:
+            yield f"the prediction is {other}, though `{loaded.study.target}` never is", sign, slack
 
 
 class Predictor:
@@ -149,19 +173,19 @@ def _gap_notes(final: FinalModel, frame: pl.DataFrame, usable: np.ndarray) -> It
 def usable_predictions(final: FinalModel, table: Table) -> tuple[Predictions, np.ndarray, pl.Series]:
     """For rows that have the model's columns: its predictions, the rows that got one, and each `reason`."""
     predict = partial(_predict_in_chunks, final.fitted, threads=1)
-    predictions, usable, faults = _with_faults(predict, final, table, 1)
-    return predictions, usable, reasons(faults, len(usable))
+    predictions, usable, refusals, outside = _with_faults(predict, final, table, 1)
+    return predictions, usable, reasons([*refusals, *outside], len(usable))
 
 
 def _with_faults(
     predict: Callable[[pl.DataFrame], T], final: FinalModel, table: Table, threads: int
-) -> tuple[T, np.ndarray, list[Fault]]:
-    """What `predict` gives for the usable rows, which those are, and why any row is out of domain."""
+) -> tuple[T, np.ndarray, list[Fault], list[Fault]]:
+    """What `predict` gives, the rows that it can take, why not the others, and the domain's faults."""
     # A formula may read no column, and a slice of a frame without one has no rows.
     frame = table.frame if table.frame.width else table.row_ids.to_frame("(row)")
     underivable = list(_underivable(final.loaded, table, final.columns))
     predicted, usable, refusals = _predict_usable(predict, frame, underivable)
-    return predicted, usable, [*refusals, *_domain_faults(final.domain, frame, threads)]
+    return predicted, usable, refusals, list(_domain_faults(final.domain, frame, threads))
 
 
 def _chunks(rows: int) -> list[slice]:
@@ -176,7 +200,9 @@ def _predict_in_chunks(model: Any, X: Any, threads: int) -> Predictions:
 def _class_columns(predictions: Predictions, classes: Sequence[str]) -> pl.DataFrame:
     scores = dict(zip(predictions.classes.tolist(), predictions.scores.T, strict=True))
     columns = {f"score_{label}": scores.get(label, 0.0) for label in classes}
-    return pl.DataFrame({"predicted": predictions.column(), **columns})
+    # A row without a class has equal scores, which serve the metrics and say nothing of the row.
+    frame = pl.DataFrame({"predicted": predictions.column(), **columns})
+    return frame.select(pl.when(pl.col("predicted").is_not_null()).then(pl.all()))
 
 
 def why_no_interval(estimator: Any, rows: Rows, validation: Validation, level: float) -> str | None:
@@ -214,13 +240,23 @@ def prediction_bounds(
 
 
 def _underivable(loaded: LoadedStudy, table: Table, needed: Sequence[str]) -> Iterator[Fault]:
-    """Rows whose inputs are all there, yet give no value for a derived column that every training row has."""
-    for step in derivation(loaded.study, needed, ())[0]:
-        names = [step.name, *step.columns]
-        if set(names) <= set(table.frame.columns) and not loaded.table.frame[step.name].has_nulls():
-            no_value, *no_input = (values_of(table.frame, name).is_null().to_numpy() for name in names)
-            if (rows := no_value & ~np.any(no_input, axis=0)).any():
-                yield f"no prediction: `{step.name}` has no finite value", rows
+    for step in steps_with_values(loaded, needed):
+        if {step.name, *step.columns} <= {*table.frame.columns} and (rows := _own_gaps(step, table)).any():
+            yield f"no prediction: `{step.name}` has no finite value", rows
+
+
+def steps_with_values(loaded: LoadedStudy, needed: Sequence[str]) -> list[Derive | Predicted]:
+    """The steps that give a value in every training row that has their inputs. A new row must get one too."""
+    return [
+        step for step in derivation(loaded.study, needed, ())[0] if not _own_gaps(step, loaded.table).any()
+    ]
+
+
+def _own_gaps(step: Derive | Predicted, table: Table) -> np.ndarray:
+    """Marks the rows that have all of a step's inputs, and yet no value."""
+    names = [step.name, *step.columns]
+    no_value, *no_input = (values_of(table.frame, name).is_null().to_numpy() for name in names)
+    return np.asarray(no_value & ~np.any(no_input, axis=0))
 
 
 def _predict_usable(
@@ -271,7 +307,7 @@ def _failing_rows(
                 yield from ((reason, half[at]) for reason, at in _failing_rows(predict, rows[half], again))
 
 
-def _domain_faults(domain: Domain, frame: pl.DataFrame, threads: int) -> Iterator[Fault]:
+def _domain_faults(domain: ModelDomain, frame: pl.DataFrame, threads: int) -> Iterator[Fault]:
     by_chunk = side_by_side(lambda at: list(domain.faults(frame[at])), _chunks(frame.height), threads)
     for same_fault in zip(*by_chunk, strict=True):
         yield same_fault[0][0], np.concatenate([rows for _, rows in same_fault])
@@ -282,4 +318,8 @@ def _failed_filters(loaded: LoadedStudy, table: Table) -> Iterator[Fault]:
     for step in read_sql(loaded.study.sql):
         if isinstance(step, Filter) and not derivation(loaded.study, step.columns, table.frame.columns)[1]:
             verdicts = step.computed(with_columns(loaded, table, step.columns).frame).values
-            yield f"fails the filter `{step.name}`", ~verdicts.fill_null(True).to_numpy()
+            yield failing(step), ~verdicts.fill_null(True).to_numpy()
+
+
+def failing(step: Filter) -> str:
+    return f"fails the filter `{step.name}`, which keeps `{' '.join(step.shown.split())}`"

@@ -1,6 +1,8 @@
 """From a fitted estimator to the code that exports it."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -21,8 +23,24 @@ def export(model: Any, x: Vector) -> Outputs:
     for path, exporter in EXPORTERS.items():
         if _is_at(type(model), path):
             family, _, function = exporter.partition(".")
-            return getattr(import_module(f"{__package__}.{family}"), function)(model, x)
+            with _refusing_lost_names(model):
+                return getattr(import_module(f"{__package__}.{family}"), function)(model, x)
     raise NotExportable(f"the class {type(model).__name__}")
+
+
+@contextmanager
+def _refusing_lost_names(model: Any) -> Iterator[None]:
+    """Exporters read a library's private names, which any release may change."""
+    try:
+        yield
+    except (AttributeError, ImportError) as error:
+        owner = error.name if isinstance(error, ImportError) else type(error.obj).__module__
+        if not error.name or str(owner).partition(".")[0] == "specc":
+            raise
+        lost = f"`{error.name}`" if isinstance(error, AttributeError) else f"a part of `{error.name}`"
+        raise NotExportable(
+            f"the class {type(model).__name__}, whose export needs {lost}, which the installed release lacks"
+        ) from error
 
 
 def _is_at(given: type, path: str) -> bool:

@@ -16,8 +16,8 @@ from specc.errors import UserError
 from specc.prediction.candidates import read_candidates
 from specc.prediction.designs.conditions import Condition, of_domains, of_expression, of_sign, of_total
 from specc.prediction.designs.space import Space
-from specc.prediction.domain import Domain
 from specc.prediction.final_model import FinalModel, KeptCascades
+from specc.prediction.model_domain import ModelDomain
 from specc.prediction.predictions import NoUsableRow, Predictor, predict_rows
 from specc.program.designs import Design
 from specc.program.rows import derivation, with_columns
@@ -227,13 +227,9 @@ class Appraiser:
         return [columns[own].alias(name) for name, own in self._outputs[target].items() if own in columns]
 
 
-def _domains(finals: Iterable[FinalModel]) -> list[Domain]:
+def _domains(finals: Iterable[FinalModel]) -> list[ModelDomain]:
     """Targets that have the same rows and columns mostly have one domain, which need be tested only once."""
-    distinct = {}
-    for domain in (final.domain for final in finals):
-        rules = domain.ranges, domain.categories, domain.complete, domain.closed, domain.relations
-        distinct[repr(rules), domain.radius, domain.known.tobytes(), id(domain.imputer)] = domain
-    return list(distinct.values())
+    return list({final.domain.key: final.domain for final in finals}.values())
 
 
 def _flat(final: FinalModel) -> bool:

@@ -13,7 +13,7 @@ from specc.data.expressions.syntax import Node, children, literal_of, selected, 
 from specc.data.steps import Derive, Filter
 from specc.errors import UserError
 from specc.prediction.designs.space import missed_by
-from specc.prediction.domain import Domain
+from specc.prediction.model_domain import ModelDomain
 from specc.program.designs import Total
 
 Measure = Callable[[pl.DataFrame], np.ndarray]
@@ -92,7 +92,7 @@ def of_sign(name: str, low: float, high: float) -> Condition:
     return Condition(f"sign of {name}", "sign", [name], lambda rows: ~(distance(rows) > 0), distance, text)
 
 
-def of_domains(domains: Sequence[Domain], columns: Sequence[str]) -> Condition:
+def of_domains(domains: Sequence[ModelDomain], columns: Sequence[str]) -> Condition:
     def met(frame: pl.DataFrame) -> np.ndarray:
         faults = [rows for domain in domains for _, rows in domain.faults(frame)]
         return ~np.any([np.zeros(frame.height, dtype=bool), *faults], axis=0)

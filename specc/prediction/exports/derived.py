@@ -14,7 +14,7 @@ from specc.exporting.columns import Column, Columns, Numbers, Text, TracedFault,
 from specc.exporting.expressions.tracing import traced
 from specc.exporting.operations import where
 from specc.exporting.vector import NotExportable, Vector
-from specc.prediction.final_model import KeptCascades
+from specc.prediction.final_model import FinalModel, KeptCascades
 from specc.program.rows import LoadedStudy, derivation
 
 
@@ -48,6 +48,12 @@ def with_derived(
     return Derivation(columns, refusals)
 
 
+def as_read_by(model: FinalModel, step: Predicted, columns: Columns, cascades: KeptCascades) -> Derivation:
+    """Our columns as those of the other study's model."""
+    given = {theirs: columns[ours] for theirs, ours in step.inputs.items()}
+    return with_derived(model.loaded, given, model.columns, cascades)
+
+
 def _column(
     loaded: LoadedStudy, step: Derive | Predicted, columns: Columns, cascades: KeptCascades
 ) -> tuple[Column, list[TracedFault]]:
@@ -55,8 +61,7 @@ def _column(
         result = traced(step.expression, columns, step.sql)
         return result.column, result.refusals
     model = cascades.model_of(loaded.study, step)
-    given = {theirs: columns[ours] for theirs, ours in step.inputs.items()}
-    theirs = with_derived(model.loaded, given, model.columns, cascades)
+    theirs = as_read_by(model, step, columns, cascades)
     answer = exported(model.fitted, theirs.columns)
     refusals = [
         (f"for `{step.name}`, {reason}", rows) for reason, rows in (*theirs.refusals, *answer.refusals)

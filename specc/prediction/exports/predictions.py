@@ -11,11 +11,19 @@ from specc.exporting.operations import join
 from specc.exporting.predictions import TracedPredictions
 from specc.exporting.vector import NotExportable, Vector
 from specc.prediction.exports.derived import Derivation, inputs_of, with_derived
-from specc.prediction.exports.domain import traced_faults
+from specc.prediction.exports.domain import traced_model_faults
 from specc.prediction.exports.intervals import traced_bounds
 from specc.prediction.final_model import FinalModel, KeptCascades
-from specc.prediction.predictions import folds_and_interval, why_no_interval
+from specc.prediction.predictions import (
+    NO_CLASS,
+    failing,
+    folds_and_interval,
+    sign_limits,
+    steps_with_values,
+    why_no_interval,
+)
 from specc.program.rows import LoadedStudy, derivation
+from specc.scoring.predictions import UNPREDICTED
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +37,7 @@ class TracedRows:
     refusals: Sequence[TracedFault]
     """Why a row gets no prediction."""
     outside: Sequence[TracedFault]
-    """Why it is out of domain: the domain's own faults, and then the filters that it fails."""
+    """Why it is out of domain: the domain's own faults, the filters that it fails, and its sign."""
     derived: dict[str, Column]
     inputs: Sequence[str]
     untested: dict[str, str]
@@ -68,18 +76,22 @@ def traced_rows(
     refusals = _first_of(made.refusals)
     refusals += [(reason, rows & ~_any(made.refusals)) for reason, rows in _underivable(final, made)]
     refusals += _first_of((one for own in (predictions, *folds) for one in own.refusals), refusals)
+    if predictions.classes is not None:
+        refusals += _first_of([(NO_CLASS, predictions.predicted == UNPREDICTED)], refusals)
     refusals = [(f"no prediction: {reason}", rows) for reason, rows in merged(refusals)]
     predictions = predictions.after(refusals).blanked()
     lower = upper = None
     if interval:
         lower, upper = traced_bounds(interval, predictions.predicted, [fold.predicted for fold in folds])
-    outside, untested = traced_faults(final.domain, made.columns), {}
+    outside, untested = traced_model_faults(final, made.columns, cascades), {}
     for step in read_sql(study.sql):
         if isinstance(step, Filter) and not derivation(study, step.columns, list(made.columns))[1]:
             try:
                 outside += _failed(loaded, step, made.columns, cascades)
             except NotExportable as error:
                 untested[step.name] = error.what
+    for text, sign, slack in sign_limits(loaded):
+        outside.append((text, (sign * predictions.predicted < -slack).any()))
     derived = {name: column for name, column in made.columns.items() if name not in inputs}
     return TracedRows(
         predictions, lower, upper, no_interval, refusals, outside, derived, list(inputs), untested
@@ -102,10 +114,9 @@ def _first_of(faults: Iterable[TracedFault], earlier: Sequence[TracedFault] = ()
 
 
 def _underivable(final: FinalModel, made: Derivation) -> Iterator[TracedFault]:
-    for step in derivation(final.loaded.study, final.columns, ())[0]:
-        if not final.loaded.table.frame[step.name].has_nulls():
-            no_input = join([0, *(made.columns[name].missing for name in step.columns)]).any()
-            yield f"`{step.name}` has no finite value", made.columns[step.name].missing & ~no_input
+    for step in steps_with_values(final.loaded, final.columns):
+        no_input = join([0, *(made.columns[name].missing for name in step.columns)]).any()
+        yield f"`{step.name}` has no finite value", made.columns[step.name].missing & ~no_input
 
 
 def _failed(loaded: LoadedStudy, step: Filter, columns: Columns, cascades: KeptCascades) -> list[TracedFault]:
@@ -114,5 +125,5 @@ def _failed(loaded: LoadedStudy, step: Filter, columns: Columns, cascades: KeptC
     result = traced(step.expression, made.columns, step.sql)
     assert isinstance(result.column, Numbers)
     unknown = _first_of([*made.refusals, *result.refusals])
-    fails = f"fails the filter `{step.name}`", (result.column.values == 0) & ~_any(unknown)
+    fails = failing(step), (result.column.values == 0) & ~_any(unknown)
     return merged([fails, *((f"the filter `{step.name}` is untested: {why}", rows) for why, rows in unknown)])

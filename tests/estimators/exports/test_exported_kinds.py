@@ -199,3 +199,10 @@ class Doubled(linear_model.Ridge):
 def test_what_cannot_be_exported_is_refused_by_name(model, named):
     with pytest.raises(NotExportable, match=named):
         export(model.fit(X, targets(model)[-1]), inputs(3))
+
+
+def test_a_private_name_that_a_library_has_dropped_is_a_refusal():
+    model = svm.SVR().fit(np.eye(3), [1, 2, 3])
+    del model._gamma
+    with pytest.raises(NotExportable, match="SVR, whose export needs `_gamma`"):
+        export(model, inputs(3))
