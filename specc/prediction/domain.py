@@ -140,14 +140,18 @@ def learn_domain(
 
 
 def learn_limits(
-    frame: pl.DataFrame, names: Sequence[str], categorical: Sequence[str], groups: np.ndarray
+    frame: pl.DataFrame,
+    names: Sequence[str],
+    categorical: Sequence[str],
+    groups: np.ndarray,
+    widest: float | None = None,
 ) -> Domain:
-    """A domain that tests each column by itself, and holds no training row."""
+    """A domain that tests each column by itself. `widest` caps each margin, as a share of the range."""
     groups = np.unique(groups, return_inverse=True)[1]
     labelled = [name for name in names if name in categorical or frame.schema[name] == pl.String]
     categories = {name: _categories(values_of(frame, name)) for name in labelled}
     columns = {name: values_of(frame, name) for name in names if name not in categories}
-    ranges = _ranges(columns, _values(frame, list(columns)), groups)
+    ranges = _ranges(columns, _values(frame, list(columns)), groups, widest)
     codes = dict(zip(categories, _codes(frame, categories).T, strict=True))
     complete, closed = _complete_and_closed(frame, names, codes, groups)
     return Domain(ranges, categories, complete, closed, (), np.empty(0), 0.0)
@@ -188,7 +192,9 @@ def reasons(faults: Sequence[Fault], rows: int) -> pl.Series:
     return flags.select(pl.concat_str(texts, separator="; ", ignore_nulls=True).replace("", None)).to_series()
 
 
-def _ranges(columns: Mapping[str, pl.Series], values: np.ndarray, groups: np.ndarray) -> dict[str, Range]:
+def _ranges(
+    columns: Mapping[str, pl.Series], values: np.ndarray, groups: np.ndarray, widest: float | None
+) -> dict[str, Range]:
     """A new group is the most extreme of n + 1 once in n + 1 times, at each end of each column.
 
     Where that adds up to too much, the ends move out, each by as much as its tail is long.
@@ -205,6 +211,8 @@ def _ranges(columns: Mapping[str, pl.Series], values: np.ndarray, groups: np.nda
             ranges[name] = Range(-np.inf, np.inf, "", 0.0, np.inf)
             continue
         least, most = np.nanmin(column), np.nanmax(column)
+        if widest is not None:
+            margin = np.minimum(margin, widest * (most - least))
         low, high = least - margin[0] - 1e-9 * abs(least), most + margin[1] + 1e-9 * abs(most)
         if low < least / 2 and least > 0:
             # A margin that nears 0 would admit metres for millimetres, so it is taken on the logarithms.

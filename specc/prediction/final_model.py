@@ -25,6 +25,9 @@ from specc.program.folder import program_in
 from specc.program.rows import LoadedStudy, derivation, load, with_columns
 from specc.prose import quoted
 
+_INPUT_MARGIN = 0.1
+"""The most by which a raw input may pass its range, as a share of it. No distance test backs it up."""
+
 
 @dataclass(frozen=True, eq=False)
 class FinalModel:
@@ -49,9 +52,8 @@ class FinalModel:
         impute = "median" if "median" in methods else methods[0]
         features = learn_domain(frame, self.columns, study.categorical, groups, impute)
         steps, raw = derivation(study, self.columns, ())
-        inputs = learn_limits(
-            frame, [one for one in raw if one not in self.columns], study.categorical, groups
-        )
+        behind = [name for name in raw if name not in self.columns]
+        inputs = learn_limits(frame, behind, study.categorical, groups, _INPUT_MARGIN)
         kept = self.loaded.cascade if isinstance(self.loaded.cascade, KeptCascades) else KeptCascades()
         feeding = [(step, kept.model_of(study, step)) for step in steps if isinstance(step, Predicted)]
         upstream = [Upstream(step, one.domain, partial(_frame_for, one, step)) for step, one in feeding]

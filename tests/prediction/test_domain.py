@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from specc.prediction.domain import learn_domain, reasons
+from specc.prediction.domain import learn_domain, learn_limits, reasons
 
 
 def frame(values):
@@ -116,3 +116,11 @@ def test_a_length_in_metres_is_outside_a_range_of_millimetres():
     for name in lengths.columns:
         new = lengths.median().with_columns(pl.col(name) / 1000)
         assert f"`{name}` is outside" in reasons(list(domain.faults(new)), 1).item()
+
+
+def test_a_margin_can_be_capped_at_a_share_of_the_range():
+    frame = pl.DataFrame({"dose": 2.0 ** np.arange(12)})
+    free, capped = (
+        learn_limits(frame, ["dose"], (), np.arange(12), cap).ranges["dose"] for cap in (None, 0.1)
+    )
+    assert free.high > capped.high == pytest.approx(2048 + 204.7)
