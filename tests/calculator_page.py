@@ -42,4 +42,11 @@ def saved(tab):
 def pasted(tab, rows):
     """What the page saves for a frame, or for text as a spreadsheet copies it."""
     paste(tab, rows if isinstance(rows, str) else rows.write_csv(separator="\t", null_value='""'))
-    return pl.read_csv(saved(tab), infer_schema_length=None)
+    return saved_table(tab)
+
+
+def saved_table(tab):
+    comma = "decimal comma" in tab.inner_text("#batch-status")
+    return pl.read_csv(
+        saved(tab), infer_schema_length=None, separator=";" if comma else ",", decimal_comma=comma
+    )

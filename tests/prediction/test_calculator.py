@@ -13,6 +13,7 @@ from specc.catalogue.kinds import KINDS
 from specc.errors import UserError
 from specc.prediction.calculator import stored_calculator
 from specc.prediction.calculator.inputs import typical_row
+from specc.prose import rounded
 from tests.calculator_page import opened, pasted
 from tests.conftest import available
 from tests.projects import Project, smooth_table
@@ -126,17 +127,14 @@ def decisions(home):
     return run_of(home, "decisions", target={"column": "mode", "positive": "shear"}, models=models)
 
 
-def compare(run, rows, file, tolerance=1e-6, **options):
+def compare(run, rows, file, tolerance=1e-6, as_file=None, **options):
     """Returns the page's text and its table."""
     options |= {"project": run.warehouse.parent, "workers": 1}
-    expected = specc.predict(run, rows, **options)
+    expected = specc.predict(run, as_file or rows, **options)
     with opened(specc.calculator(run, file, **options)) as page:
         assert page.get_attribute("body", "data-state") == "ready"
         text, found = page.inner_text("body"), pasted(page, rows)
     expected = expected.drop(rows.columns)
-    if len(run.targets) > 1 and "predicted" in found:
-        # A page with one target does not name it in each column.
-        expected = expected.rename(lambda name: name.partition("_")[2])
     for column in expected:
         if column.dtype.is_float():
             scale = np.nan_to_num(np.nanstd(column.to_numpy()))
@@ -188,6 +186,56 @@ def test_a_formula_stands_beside_the_model_and_adds_its_inputs(decisions, tmp_pa
     text, found = compare(decisions, rows, tmp_path / "page.html", model="cautious")
     called = [None if a is None else "shear" if a + 0.6 > 12 else "flexure" for a in rows["a"]]
     assert found["formula_rule"].to_list() == called and "a + n / 100 > 12" in text
+    board = decisions.leaderboard.filter(model="cautious")
+    assert "for a sensitivity of 0.8" in text
+    for metric in ("sensitivity", "specificity"):
+        assert f"{metric} {rounded(board.filter(metric=metric)['test'].item())}" in text
+
+
+def test_cells_and_filters_are_read_as_predict_reads_them(project, tmp_path):
+    table = TABLE.with_columns(share=pl.format("{}%", pl.col("n") * 2), year=pl.col("n") + 1990)
+    project.write("table.csv", table)
+    run = run_of(
+        project,
+        "shares",
+        data={
+            "path": "table.csv",
+            "columns": {"share": {"unit": "%"}, "b": {"unit": "%"}, "a": {"fill_down": True}},
+        },
+        filters={"recent": "year >= 1992", "stocky": "a < 19"},
+        target="y",
+        features=["a", "b", "share"],
+        models={"ridge": {}},
+    )
+    cells = {
+        "share": ["50%", "7 %", "0", "−2.5%", "NA"],
+        "a": ["+9e0", None, "20", "12.50", ".5"],
+        "b": ["9", "9.", "n/a", "9", "-"],
+        "year": ["2000", "1991", "1991", None, "1992"],
+    }
+    rows = pl.DataFrame(cells)
+    text, found = compare(run, rows, tmp_path / "page.html", as_file=project.write("new.csv", rows))
+    assert found["share"].to_list() == [0.5, 0.07, 0, -0.025, None] and "recent" in found["reason"][1]
+    assert "b (%)" in text and "share (%)" not in text
+    with opened(tmp_path / "page.html") as page:
+        reasons = pasted(page, "a,b,share\n9,9%,5%\n9,9,5\n")["reason"]
+    assert "Leave out the %" in reasons[0] and "Write all alike" in reasons[1]
+
+
+def test_a_model_that_does_not_beat_the_baseline_says_so(project, tmp_path):
+    project.write("table.csv", TABLE)
+    models = {
+        "baseline": {},
+        "wild": {"kind": "formula", "formula": "100 * a"},
+        "mended": {"kind": "ridge", "corrects": {"model": "wild", "by": "difference"}},
+    }
+    run = run_of(project, "poor", target="y", models=models)
+    text, _ = compare(run, ROWS[:3].select("a"), tmp_path / "page.html", model="wild")
+    baseline = run.leaderboard.filter(model="baseline", metric="rmse")["test"].item()
+    assert "did not beat the baseline" in text and f"against rmse {rounded(baseline)}" in text.lower()
+    assert f"{run.table('splits').filter(part='test').height} held-out rows in 1 split." in text
+    text, _ = compare(run, ROWS[:3], tmp_path / "page.html", model="mended")
+    assert "adds to the result of the formula 100 * a" in text
 
 
 def test_text_truth_values_codes_and_dates_pass_the_self_check(project):
@@ -206,7 +254,11 @@ def test_text_truth_values_codes_and_dates_pass_the_self_check(project):
     rows = table[:5].select("a", "kind", "braced", "grade", "day")
     expected = specc.predict(run, rows, project=project.folder, workers=1)
     with opened(specc.calculator(run, project=project.folder, workers=1)) as page:
-        found = pasted(page, rows.with_columns(pl.col("braced", "day").cast(pl.Int64)))
+        found = pasted(page, rows.with_columns(pl.col("braced").cast(pl.String).str.to_uppercase()))
+        assert found["day"].to_list() == rows["day"].cast(pl.String).to_list()
+        assert "Tested 1970-01-01 to 1970-02-15" in page.inner_text("#fields")
+        for day in ("12", "1970-02-30", "03/01/1970"):
+            assert "Write a date" in pasted(page, rows.with_columns(day=pl.lit(day)))["reason"][0]
         assert "only of rows with n < 46" in page.inner_text("#facts")
     np.testing.assert_allclose(found["predicted", "lower"], expected["predicted", "lower"], 1e-6)
 

@@ -1,6 +1,6 @@
 """From the exported models of a run to one page, and to what its author should know of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
@@ -17,14 +17,14 @@ from specc.exporting.vector import NotExportable, Vector
 from specc.notes import Note
 from specc.prediction.calculator.answers import ExportedModel
 from specc.prediction.calculator.contents import Check, Contents, Derived
-from specc.prediction.calculator.inputs import field_of, label_of, page_values, typical_row, unit_of
+from specc.prediction.calculator.inputs import field_of, label_of, page_values, typical_row, units_of
 from specc.prediction.calculator.page import page_html
 from specc.prediction.calculator.scores import Standing
 from specc.prediction.calculator.self_check import TESTED_ROWS, SelfCheck
 from specc.prediction.exports.derived import inputs_of, with_derived
 from specc.prediction.final_model import KeptCascades
-from specc.program.rows import LoadedStudy, derivation
-from specc.prose import counted, listed
+from specc.program.rows import LoadedStudy
+from specc.prose import counted, quoted
 from specc.warehouse.runs import StoredRun
 
 
@@ -41,25 +41,31 @@ def assembled(
     models = [one for target in targets for one in (target.model, *target.formulas)]
     loaded = targets[0].model.final.loaded
     study, table = loaded.study, _tested_table([target.model.final.loaded for target in targets])
+    table = replace(table, units=units_of(loaded))
     categorical = {name for one in models for name in one.final.loaded.study.categorical}
     start = typical_row(table.frame, names, categorical)
     inputs = [field_of(name, table, study.source, name in categorical, start) for name in names]
-    derived = list(_derived(loaded, models, names))
+    needed = dict.fromkeys(name for one in models for columns in one.needs.values() for name in columns)
+    optional = [field_of(name, table, study.source, False, start) for name in needed]
+    derived = list(_derived(loaded, models, names, table.units))
     outputs = {name: vector for one in models for name, vector in one.outputs.items()}
     graph = Graph(outputs | {one.output: vector for one, vector in derived})
     check = SelfCheck(table.frame, inputs, start)
     contents = Contents(
         label_of(study.name),
         inputs,
-        [target.model.as_target(target.formulas, target.standing) for target in targets],
+        [target.model.as_target(target.formulas, target.standing, table.units) for target in targets],
         Check(
             {column.name: page_values(column) for column in check.rows},
             [expected for one in models for expected in check.expected(one, threads)],
         ),
         description=" ".join(study.description.split()),
         derived=[one for one, _ in derived],
-        facts=list(_facts(run, targets, table.frame.height, names)),
+        facts=list(_facts(run, targets, table.frame.height, [one for one, _ in derived])),
         missing=list(study.source.missing),
+        optional=[replace(one, start=None, range=None) for one in optional],
+        decimal_comma=table.formats.get("decimal") == ",",
+        prefixed=len(run.by_target()) > 1,
     )
     held = (
         f"The page holds training data, which anyone who has it can read: {_holdings(graph)}. "
@@ -72,6 +78,7 @@ def _holdings(graph: Graph) -> str:
     own = [
         f"the inputs of {TESTED_ROWS} tested rows, to start at and to check itself on",
         "each input's range or categories",
+        "the categories of a column that a filter tests",
     ]
     return "; ".join([*graph.holds, *own])
 
@@ -87,7 +94,7 @@ def _tested_table(of_targets: Sequence[LoadedStudy]) -> Table:
 
 
 def _derived(
-    loaded: LoadedStudy, models: Sequence[ExportedModel], names: Sequence[str]
+    loaded: LoadedStudy, models: Sequence[ExportedModel], names: Sequence[str], units: Mapping[str, str]
 ) -> Iterator[tuple[Derived, Vector]]:
     """Those that the models read, and any other expression that the inputs suffice for, such as a cost."""
     columns = {name: column for one in models for name, column in one.traced.derived.items()}
@@ -111,23 +118,28 @@ def _derived(
         else:
             vector, texts = column.values, ["false", "true"] if column.dtype == pl.Boolean else []
         definition = step.shown if isinstance(step, Derive) else f"`{step.model}` of `{step.study}`"
-        unit = unit_of(loaded.table, name)
-        yield Derived(name, label_of(name), definition, f"derived {name}", unit, texts or None), vector
+        unit, date = units.get(name), not isinstance(column, Text) and column.dtype.is_temporal()
+        yield Derived(name, label_of(name), definition, f"derived {name}", unit, texts or None, date), vector
 
 
 def _facts(
-    run: StoredRun, targets: Sequence[ExportedTarget], rows: int, names: Sequence[str]
+    run: StoredRun, targets: Sequence[ExportedTarget], rows: int, derived: Sequence[Derived]
 ) -> Iterator[tuple[str, str]]:
     study = targets[0].model.final.loaded.study
-    yield "Data", counted(rows, "tested row")
+    yield "Data", counted(rows, "row")
     untested = {name for target in targets for name in target.model.traced.untested}
-    conditions = [
-        f"`{step.shown}`"
-        for step in read_sql(study.sql)
-        if isinstance(step, Filter) and step.name != HAS_TARGET
-        if step.name in untested or derivation(study, step.columns, names)[1]
-    ]
-    if conditions:
-        yield "Not checked here", f"The data is only of rows with {listed(conditions)}."
+    for step in read_sql(study.sql):
+        if isinstance(step, Predicted) and any(one.name == step.name for one in derived):
+            text = (
+                f"`{step.name}` is predicted by `{step.model}` of the study `{step.study}`, which this run "
+                "does not score on its own. Its errors are part of the scores above."
+            )
+            yield "Upstream model", text
+        if isinstance(step, Filter) and step.name != HAS_TARGET:
+            only, needs = f"The data is only of rows with `{step.shown}`.", targets[0].model.needs[step.name]
+            if step.name in untested:
+                yield "Not checked here", only
+            elif needs:
+                yield "Not checked above", f"{only} Pasted rows are checked if they hold {quoted(needs)}."
     yield "Run", ", ".join([f"{run.run_id} of {run.study}", *run.marks])
     yield "Release", f"specc {version('specc')}"

@@ -25,6 +25,8 @@ class Input:
     whole: bool = False
     categories: Sequence[Category] | None = None
     exact: bool = False
+    date: bool = False
+    fill_down: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Derived:
     output: str
     unit: str | None = None
     texts: Sequence[str] | None = None
+    date: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Reason:
     text: str
     output: str
     at: int = 0
+    needs: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ class Answer:
 class Threshold:
     positive: int
     value: float
+    origin: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,7 @@ class Curve:
     label: str
     x: Sequence[float]
     unit: str | None = None
+    y: str = "y"
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,8 @@ class Target:
     curve: Curve | None = None
     remarks: Sequence[str] = ()
     reasons: Sequence[Reason] = ()
+    doubt: str | None = None
+    unused: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -120,3 +128,6 @@ class Contents:
     derived: Sequence[Derived] = ()
     facts: Sequence[tuple[str, str]] = ()
     missing: Sequence[str] = ()
+    optional: Sequence[Input] = ()
+    decimal_comma: bool = False
+    prefixed: bool = False

@@ -1,14 +1,18 @@
 """The page's fields, and the tested row that they start at."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from specc.columns import as_labels, numbers, values_of
 from specc.data.ingest import Table
+from specc.data.inputs import fetch
+from specc.data.reader import read
 from specc.data.source import Source
 from specc.prediction.calculator.contents import Category, Input, Value
+from specc.program.rows import LoadedStudy
 
 _LONG = 0.05
 """How much it counts against a start row that a value such as 7/6 fills its field with digits."""
@@ -19,9 +23,21 @@ def label_of(name: str) -> str:
     return name
 
 
-def unit_of(table: Table, name: str) -> str | None:
-    is_date = table.frame.schema.get(name, pl.Null()).is_temporal()
-    return "days since 1970" if is_date else table.units.get(name)
+def units_of(loaded: LoadedStudy) -> dict[str, str]:
+    """A column that is written like `50%` holds 0.5, which is not in percent, whatever its `unit` says."""
+    units = dict(loaded.table.units)
+    for side in loaded.study.source.sides:
+        texts = {
+            name: replace(one, type="text") for name, one in side.named.items() if "%" in units.get(name, "")
+        }
+        if texts:
+            cells = read(
+                replace(side, columns={**side.columns, **texts}), fetch(side, base=loaded.study.base)
+            )
+            for name in texts:
+                if name in cells.frame and values_of(cells.frame, name).str.ends_with("%").any():
+                    del units[name]
+    return units
 
 
 def page_values(column: pl.Series) -> list[Value]:
@@ -65,16 +81,18 @@ def field_of(name: str, table: Table, source: Source, categorical: bool, start: 
         categories = [Category(value, label_of(text)) for value, text in pairs if value is not None]
     elif len(tested := numbers(distinct)):
         ends, whole = (float(tested[0]), float(tested[-1])), bool((tested % 1 == 0).all())
-    headers = (side.named[name].header for side in source.sides if name in side.named)
+    written = [side.named[name] for side in source.sides if name in side.named]
     return Input(
         name,
         label_of(name),
         "text" if column.dtype == pl.String else "number",
         page_values(column.slice(start, 1))[0],
-        unit=unit_of(table, name),
-        aliases=[header for header in headers if header and header != name],
+        unit=table.units.get(name),
+        aliases=[one.header for one in written if one.header and one.header != name],
         range=ends,
         whole=whole,
         categories=categories,
         exact=source.is_exact(name),
+        date=column.dtype.is_temporal(),
+        fill_down=any(one.fill_down for one in written),
     )

@@ -30,7 +30,7 @@ from specc.prediction.calculator.contents import (
 from specc.prediction.calculator.page import page_html
 from specc.warehouse.formats import is_formula
 from tests.browser import chromium
-from tests.calculator_page import opened, paste, pasted, saved
+from tests.calculator_page import opened, paste, pasted, saved, saved_table
 
 SHAPES = ["square", "Round bar", "Co", "CO", "1 1/2", "2", "Maß"]
 OUTSIDE = "`depth` is outside 50 to 2000"
@@ -107,7 +107,7 @@ def test_numbers_are_read_as_people_write_them(tab):
         "1,250.5": 1250.5, "1.250,5": 1250.5, "1,250,000": 1.25e6, "1234,567": 1234.567, "1,5E−3": 0.0015,
         "2×10^3": 2000, "2·10⁻²": 0.02, ".5": 0.5, "5.": 5, "１２": 12, "300 mm": 300, "1'250": 1250,
     }  # fmt: skip
-    bad = ["1,250", "1 2", "1,2,3", "1.2.3", "10²", "0x10", "3 cm", "1e999", "Infinity", "e5", ".", "5%"]
+    bad = ["1,250", "1 2", "1,2,3", "1.2.3", "10²", "0x10", "3 cm", "1e999", "Infinity", "e5", "."]
     # Both decimal marks occur, so the other cells cannot settle `1,250`.
     texts = [*read, *bad, "", "n/a", "-999.0"]
     rows = pasted(tab, "".join(f"{text}\t25\tsquare\n" for text in texts))
@@ -184,7 +184,8 @@ def test_the_case_can_be_added_to_the_rows(tab):
     tab.fill("#input-0", "100.125")
     tab.click("#add")
     tab.wait_for_selector("#batch[data-state=done]")
-    assert pl.read_csv(saved(tab))["predicted"].to_list() == [25, 50.0625]
+    assert saved_table(tab)["predicted"].to_list() == [25, 50.0625]
+    assert b"\nsquare;6,25;100;25;" in saved(tab)
 
 
 def test_categories_are_spelled_as_predict_spells_them(tab):
@@ -227,6 +228,9 @@ def test_a_plot_follows_the_model_and_sets_its_input(tab):
     assert 35 < fc < 55 and tab.inner_text(".value") == f"{20 * math.sqrt(fc):.0f} kN"
     tab.press("#input-0", "ArrowUp")
     assert tab.input_value("#input-0") == "210"
+    tab.fill("#input-0", "")
+    tab.press("#input-0", "ArrowDown")
+    assert tab.input_value("#input-0") == "200"
 
 
 def test_the_address_keeps_the_case(tab, tmp_path):
@@ -245,7 +249,9 @@ def test_classes_and_curves_stand_beside_a_number(tmp_path):
     contents, graph = beam("load", "mode", "backbone")
     with opened(written(tmp_path, contents, graph), viewport={"width": 390, "height": 800}) as tab:
         assert tab.locator(".value").all_inner_texts() == ["100 kN", "brittle", "100 kN"]
-        assert "0.400" in tab.inner_text("tr.chosen") and "from a score of 0.300" in tab.inner_text("#answer")
+        assert "0.400" in tab.inner_text("tr.chosen") and "score is at least 0.300" in tab.inner_text(
+            "#answer"
+        )
         tab.select_option("#plotted", "mode")
         tab.wait_for_selector("[data-plots=drawn]")
         assert tab.locator(".profile .threshold").count() == 3
@@ -257,6 +263,11 @@ def test_classes_and_curves_stand_beside_a_number(tmp_path):
         }
         assert tab.evaluate("document.documentElement.scrollWidth") == 390
         assert b"/Count 1\n" in tab.pdf(format="Letter")
+        tab.select_option("#plotted", "backbone")
+        tab.select_option("#point", "4")
+        tab.reload()
+        tab.wait_for_selector("[data-plots=drawn]")
+        assert (tab.input_value("#plotted"), tab.input_value("#point")) == ("backbone", "4")
 
 
 def test_a_hundred_inputs_print_on_one_sheet(tmp_path):

@@ -54,6 +54,7 @@ class Batch {
     this.job = new SlicedJob();
     /** @type {(Value | boolean)[][]} */
     this.table = [];
+    this.decimalComma = false;
     for (const id of ["pasted", "decimal", "fill"]) byId(id).addEventListener("input", () => this.update());
     byId("pasted").placeholder = tabbedLine(contents.inputs.map(({ name }) => name));
     byId("save").addEventListener("click", () => this.save());
@@ -70,7 +71,7 @@ class Batch {
     try {
       const text = byId("pasted").value;
       byId("batch-status").replaceChildren(text.trim() && html("p", { class: "quiet" }, "Predicting…"));
-      if (text.trim()) yield* this.predicted(readSheet(text, this.contents.inputs));
+      if (text.trim()) yield* this.predicted(readSheet(text, this.contents.inputs, this.contents.optional));
     } catch (error) {
       if (!(error instanceof SheetError)) throw error;
       byId("batch-status").replaceChildren(
@@ -93,10 +94,8 @@ class Batch {
     if (lacking.some(({ reading }) => reading.error))
       throw new SheetError("A field that they need has an entry to correct.");
     if (!sheet.rows.length) throw new SheetError("There is a header, but no row under it.");
-    const numeric = sheet.places.filter((place, at) => place >= 0 && inputs[at].type === "number");
-    const mark =
-      byId("decimal").value ||
-      decimalMarkOf(sheet.rows.flatMap((row) => numeric.map((place) => row[place] ?? "")));
+    fillDown(sheet);
+    const [mark, percents] = [this.markOf(sheet), inPercent(sheet)];
     // A row with too many cells keeps them all.
     const width = sheet.rows.reduce((most, row) => Math.max(most, row.length), sheet.header.length);
     const given = Array.from({ length: width }, (_, at) => sheet.header[at]?.trim() || `column_${at + 1}`);
@@ -106,13 +105,22 @@ class Batch {
     /** @type {BatchRow[]} */
     const rows = [];
     yield* this.job.inParts(sheet.rows.length, (start, end) => {
-      const part = sheet.rows.slice(start, end).map((texts) => this.readRow(texts, sheet, width, mark));
+      const part = sheet.rows
+        .slice(start, end)
+        .map((texts) => this.readRow(texts, sheet, width, mark, percents));
       for (const { cells } of part) cells.push(...lacking.map(({ reading }) => ({ value: reading.value })));
-      this.predict(part, places);
-      for (const row of part) rows.push(row);
+      this.predict(part, sheet.inputs, places);
+      for (const row of part) {
+        sheet.inputs.forEach((input, at) => {
+          row.cells[places[at]].value = entryOf(row.cells[places[at]].value, input);
+        });
+        rows.push(row);
+      }
     });
     const outputs = targets.flatMap((target) =>
-      predictedColumns(target).map((name) => (targets.length > 1 ? `${target.name}_${name}` : name)),
+      predictedColumns(target).map((name) =>
+        targets.length > 1 || this.contents.prefixed ? `${target.name}_${name}` : name,
+      ),
     );
     /** @type {string[]} */
     const header = [];
@@ -120,6 +128,7 @@ class Batch {
       while (outputs.includes(name) || header.includes(name)) name += "_given";
       header.push(name);
     }
+    this.decimalComma = mark === ",";
     this.table = [
       [...header, ...outputs],
       ...rows.flatMap(({ cells, lines }) =>
@@ -128,14 +137,14 @@ class Batch {
     ];
     const passed = given.filter((_, at) => !places.includes(at));
     const gaps = inputs.filter((_, at) =>
-      rows.some(({ cells, errors }) => !errors.length && cells[places[at]].value === null),
+      rows.some(({ cells, refused }) => !refused && cells[places[at]].value === null),
     );
     const noted = rows.flatMap(({ cells }, at) =>
       cells.flatMap(({ note }, place) => (note ? [`Row ${at + 1}, \`${header[place]}\`: ${note}`] : [])),
     );
     const remarks = [
       !sheet.headed && "There is no header, so the columns are taken in the order of the inputs.",
-      mark === "," && "Numbers are read with a decimal comma.",
+      mark === "," && "Numbers are read and saved with a decimal comma.",
       lacking.length > 0 && `From the fields above: ${lackingNames}.`,
       passed.length > 0 && `Passed on, and not used: ${quotedNames(passed)}.`,
       gaps.length > 0 && `Gaps in ${quotedNames(gaps.map(({ name }) => name))} are treated as in training.`,
@@ -146,9 +155,14 @@ class Batch {
     this.showTable(header, outputs, rows);
   }
 
-  /** @type {(texts: string[], sheet: Sheet, width: number, mark: DecimalMark | null) => BatchRow} */
-  readRow(texts, { header, places }, width, mark) {
-    const { inputs, missing } = this.contents;
+  /** @type {(sheet: Sheet) => DecimalMark | null} */
+  markOf(sheet) {
+    return byId("decimal").value || decimalMarkIn(sheet, this.contents.decimal_comma);
+  }
+
+  /** @type {(texts: string[], sheet: Sheet, width: number, mark: DecimalMark | null, percents: boolean[]) => BatchRow} */
+  readRow(texts, { header, inputs, places }, width, mark, percents) {
+    const { missing } = this.contents;
     /** @type {Reading[]} */
     const cells = Array.from({ length: width }, (_, at) => ({ value: texts[at] ?? null }));
     const errors = [];
@@ -156,6 +170,8 @@ class Batch {
       inputs.forEach((input, at) => {
         if (places[at] < 0) return;
         const reading = readEntry(texts[places[at]], input, missing, mark);
+        if (percents[at] && reading.value && !isPercent(texts[places[at]]))
+          reading.error = "It has no %, unlike other cells of its column. Write all alike.";
         cells[places[at]] = reading.error ? { ...reading, value: texts[places[at]] } : reading;
         if (reading.error)
           errors.push(`\`${header[places[at]].trim()}\` is “${texts[places[at]]}”. ${reading.error}`);
@@ -165,9 +181,9 @@ class Batch {
     return { cells, errors, lines: [], refused: false, outside: false };
   }
 
-  /** @type {(rows: BatchRow[], places: number[]) => void} */
-  predict(rows, places) {
-    const { inputs, targets } = this.contents;
+  /** @type {(rows: BatchRow[], inputs: Input[], places: number[]) => void} */
+  predict(rows, inputs, places) {
+    const targets = testedOn(this.contents.targets, inputs);
     const values = rows.map(({ cells, errors }) =>
       places.map((place, at) => (errors.length ? inputs[at].start : cells[place].value)),
     );
@@ -268,13 +284,14 @@ class Batch {
       const sheet = readSheet(box.value.trim() ? box.value : box.placeholder, inputs);
       const lacking = inputs.filter((_, at) => sheet.places[at] < 0).map(({ name }) => name);
       if (lacking.length) throw new SheetError(`The rows have no column ${quotedNames(lacking)}.`);
-      const mark =
-        byId("decimal").value ||
-        decimalMarkOf(sheet.rows.flatMap((row) => row.filter((_, at) => sheet.places.includes(at))));
+      const [mark, percents] = [this.markOf(sheet), inPercent(sheet)];
       const added = sheet.header.map((_, place) => {
-        const field = this.fields[sheet.places.indexOf(place)];
+        const at = sheet.places.indexOf(place);
+        const field = this.fields[at];
         if (typeof field?.reading.value !== "number") return field?.control.value ?? "";
-        return String(field.reading.value).replace(".", mark ?? ".");
+        const { value } = field.reading;
+        const text = percents[at] ? `${Number((100 * value).toPrecision(15))}%` : entryOf(value, field.input);
+        return String(text).replace(".", mark ?? ".");
       });
       box.value = [...(sheet.headed ? [sheet.header] : []), ...sheet.rows, added].map(tabbedLine).join("\n");
       this.update();
@@ -285,7 +302,7 @@ class Batch {
   }
 
   save() {
-    const href = URL.createObjectURL(csvFile(this.table));
+    const href = URL.createObjectURL(csvFile(this.table, this.decimalComma));
     html("a", { href, download: "predicted.csv" }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }

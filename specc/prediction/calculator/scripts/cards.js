@@ -9,13 +9,15 @@ function scoreText({ metric, unit, value, low, high, level }) {
   return `${metric} ${middle}${unit && unit !== "%" ? " " : ""}${unit ?? ""}${interval}`;
 }
 
-/** A number, a class, or a curve's point of the largest size. @type {(target: Target, outcome: Outcome) => {value: string, interval: string, where: string}} */
+/** A number, a class, or a curve's highest point. @type {(target: Target, outcome: Outcome) => {value: string, interval: string, where: string}} */
 function wordsFor({ classes, curve }, { predicted, lower, upper, refusals }) {
   if (refusals.length) return { value: "no value", interval: "", where: "" };
   if (classes) return { value: classes[predicted[0]].label, interval: "", where: "" };
-  const at = predicted.reduce((best, y, k) => (Math.abs(y) > Math.abs(predicted[best]) ? k : best), 0);
+  const at = predicted.reduce((best, y, k) => (y > predicted[best] ? k : best), 0);
   const [value, ...ends] = roundedAlike(predicted[at], lower[at], upper[at]);
-  const where = curve ? `Peak, at ${curve.label} ${shortNumber(curve.x[at])} ${curve.unit ?? ""}`.trim() : "";
+  const where = curve
+    ? `Peak: the highest ${curve.y}, at ${curve.label} = ${shortNumber(curve.x[at])} ${curve.unit ?? ""}`.trim()
+    : "";
   return { value, interval: Number.isFinite(lower[at] + upper[at]) ? ends.join(" to ") : "", where };
 }
 
@@ -50,7 +52,7 @@ function classScores({ classes, threshold }, { predicted, scores }) {
   });
   const rule =
     threshold &&
-    `\`${classes[threshold.positive].label}\` is predicted from a score of ${typeset(threshold.value.toFixed(places))}, the threshold.`;
+    `\`${classes[threshold.positive].label}\` is predicted when its score is at least ${typeset(threshold.value.toFixed(places))}. ${threshold.origin}`;
   return [
     html("table", {}, html("caption", {}, "Scores"), html("tbody", {}, ...rows)),
     rule && html("p", { class: "quiet" }, prose(rule)),
@@ -68,8 +70,10 @@ function curvePicture(target, { predicted, lower, upper }, formulas) {
     CURVE_SIZE,
   );
   const key = [target.model, ...target.formulas].map(({ label }, at) => keyEntry("line", label, at));
+  const yAxis = withUnit({ ...target, label: target.curve.y });
   return [
-    plot.picture(`${withUnit(target)} against ${withUnit(target.curve)}`),
+    html("div", { class: "quiet axis-y" }, yAxis),
+    plot.picture(`${yAxis} against ${withUnit(target.curve)}`),
     html("div", { class: "quiet axis" }, withUnit(target.curve)),
     formulas.length > 0 && html("div", { class: "key" }, ...key),
   ];
@@ -118,7 +122,7 @@ function targetCard(target, outputs) {
     html(
       "div",
       {},
-      html("h3", {}, label),
+      html("h3", {}, ...breakable(label)),
       where && html("div", { class: "quiet" }, where),
       html(
         "div",
@@ -128,6 +132,7 @@ function targetCard(target, outputs) {
       ),
       interval && html("div", { class: "interval" }, `${level}: `, html("strong", {}, interval), unit),
       lacking && html("div", { class: "quiet" }, prose(lacking)),
+      target.doubt && html("div", { class: "warning doubt" }, prose(target.doubt)),
       refused &&
         notice(
           "failure",
@@ -171,13 +176,13 @@ function targetCard(target, outputs) {
 }
 
 /** @type {(derived: Derived, outputs: Outputs | null) => HTMLElement} */
-function derivedEntry({ label, unit, definition, output, texts }, outputs) {
+function derivedEntry({ label, unit, definition, output, texts, date }, outputs) {
   const [value] = outputs ? vectorAt(outputs, output, 0) : [NaN];
-  const shown = texts ? (texts[value] ?? "no value") : shortNumber(value);
+  const shown = texts ? (texts[value] ?? "no value") : date ? dateText(value) : shortNumber(value);
   return html(
     "div",
     {},
-    html("dt", {}, label),
+    html("dt", {}, ...breakable(label)),
     html("dd", {}, unit && Number.isFinite(value) ? `${shown} ${unit}` : shown),
     html("dd", { class: "quiet" }, prose(definition)),
   );
@@ -206,7 +211,10 @@ function showCase(model, { inputs, targets, derived }, fields) {
   const gaps = fields
     .filter(({ reading, input }) => reading.value === null && input.start !== null)
     .map(({ input }) => input.label);
-  const remark = gaps.length ? `Not given: ${quotedNames(gaps)}.` : "";
+  const answered = targets.every((target) => !outcomeAt(target.model, outputs, 0).refusals.length);
+  const remark = gaps.length
+    ? `Not given: ${quotedNames(gaps)}.${answered ? " A gap is treated as in training." : ""}`
+    : "";
   byId("targets").replaceChildren(...shown.map(({ card }) => card));
   if (remark) byId("targets").prepend(html("div", { class: "warning gaps" }, prose(remark)));
   byId("summary").replaceChildren(...shown.map(({ summary }) => summary), prose(remark));

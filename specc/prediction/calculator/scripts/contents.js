@@ -16,6 +16,9 @@
  * @property {[string, string][]} facts Terms and their texts, such as the data's size and the run's id.
  * @property {string[]} missing The study's own marks for a missing value.
  * @property {Check} check
+ * @property {Input[]} optional Columns that only filters read. They have no field, but pasted rows may hold them.
+ * @property {boolean} decimal_comma Whether the study's file has one.
+ * @property {boolean} prefixed Whether saved columns begin with their target's name, as in a run with several.
  */
 
 /**
@@ -30,6 +33,8 @@
  * @property {Category[] | null} categories If given, the field is a list. Their values have the input's type.
  * @property {boolean} exact Whether other spellings of a category are other categories.
  * @property {Value} start
+ * @property {boolean} date Whether its numbers are days since 1970, which are typed and shown as dates.
+ * @property {boolean} fill_down Whether an empty pasted cell repeats the one above.
  */
 
 /**
@@ -46,6 +51,7 @@
  * @property {string} definition Its expression, or the model that predicts it.
  * @property {Output} output
  * @property {string[] | null} texts If given, the output is a position in them.
+ * @property {boolean} date
  */
 
 /**
@@ -58,10 +64,12 @@
  * @property {number} level Of the interval, such as 0.9.
  * @property {string | null} no_interval Why a regression has none.
  * @property {Category[] | null} classes
- * @property {{positive: number, value: number} | null} threshold `positive` is a position in `classes`.
- * @property {{label: string, unit: string | null, x: number[]} | null} curve
+ * @property {{positive: number, value: number, origin: string} | null} threshold `positive` is a position in `classes`.
+ * @property {{label: string, unit: string | null, x: number[], y: string} | null} curve `label` names x.
  * @property {string[]} remarks Whole sentences on the model and its score.
  * @property {Reason[]} reasons Why a row is out of domain or fails a filter, in the order of `specc predict`.
+ * @property {string | null} doubt Says that the model did no better than one without inputs.
+ * @property {string[]} unused The inputs that its model does not read.
  */
 
 /**
@@ -93,6 +101,7 @@
  * @property {string} text As `specc predict` words it.
  * @property {Output} output
  * @property {number} at The reason holds where the output is 1 at this position.
+ * @property {string[]} needs The optional columns without which it cannot be tested.
  */
 
 /**

@@ -40,6 +40,11 @@ function prose(text) {
   return html("span", {}, ...parts);
 }
 
+/** A name that may break after each underscore. @param {string} name */
+function breakable(name) {
+  return name.split(/(?<=_)/).flatMap((part, at) => (at ? [html("wbr"), part] : [part]));
+}
+
 /** @type {(kind: "warning" | "failure", heading: string, items?: string[]) => HTMLElement} */
 function notice(kind, heading, items = []) {
   const list = items.length > 0 && html("ul", {}, ...items.map((item) => html("li", {}, prose(item))));

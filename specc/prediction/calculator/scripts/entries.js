@@ -45,9 +45,16 @@ function readEntry(entry, input, missing, mark = null) {
   const text = entry.trim();
   if (!text || missing.some((one) => one.trim() === text)) return { value: null };
   if (input.type === "text") return { value: categoryOf(text, input) };
-  const reading = readNumber(text, input, mark);
-  const labelled = reading.error && input.categories?.find(({ label }) => label === text);
+  if (GAP_MARKS.includes(text.toLowerCase())) return { value: null };
+  const reading = input.date ? readDate(text, input) : readNumber(text, input, mark);
+  const labelled = reading.error && input.categories?.find(({ label }) => caseless(label) === caseless(text));
   if (labelled) return { value: labelled.value };
+  if (input.date) return reading;
   // A mark such as -999 is a gap in any spelling.
   return missing.some((one) => numberWith(one, ".") === reading.value) ? { value: null } : reading;
+}
+
+/** A value as it would be typed. @type {(value: Value, input: Input) => Value} */
+function entryOf(value, { date }) {
+  return date && typeof value === "number" ? dateText(value) : value;
 }

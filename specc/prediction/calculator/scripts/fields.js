@@ -12,15 +12,15 @@ class Field {
     this.missing = missing;
     // A tested value may be a quotient with 17 digits, which nobody would type.
     const long = typeof input.start === "number" && !input.categories && String(input.start).length > 12;
-    this.start = String(
-      (long && !input.whole ? Number(Number(input.start).toPrecision(6)) : input.start) ?? "",
+    this.start = this.textOf(
+      long && !input.whole && !input.date ? Number(Number(input.start).toPrecision(6)) : input.start,
     );
     /** @type {Reading} */
     this.reading = { value: input.start };
     const named = { id: `input-${at}`, "aria-describedby": `hint-${at}`, autocomplete: "off" };
     const options = input.categories?.map(({ value, label }) => html("option", { value }, label));
     // A phone's number pad may lack the minus sign.
-    const inputmode = input.range && input.range[0] >= 0 ? "decimal" : "text";
+    const inputmode = input.range && input.range[0] >= 0 && !input.date ? "decimal" : "text";
     this.control = options
       ? html("select", named, ...options, html("option", { value: "" }, "(not given)"))
       : html("input", { ...named, type: "text", inputmode, spellcheck: "false" });
@@ -31,7 +31,7 @@ class Field {
     this.element = html(
       "div",
       { class: "field" },
-      html("label", { for: named.id }, input.label, unit),
+      html("label", { for: named.id }, ...breakable(input.label), unit),
       this.control,
       html("div", { class: "hint", id: `hint-${at}` }, html("div", {}, this.tested()), this.message),
       this.plot,
@@ -39,22 +39,26 @@ class Field {
     this.element.addEventListener("input", changed);
     this.element.addEventListener("keydown", (event) => {
       const steps = event.key === "ArrowUp" ? 1 : event.key === "ArrowDown" ? -1 : 0;
-      if (!steps || options || typeof this.reading.value !== "number") return;
+      if (!steps || options || this.reading.error || !input.range) return;
       event.preventDefault();
-      this.write(
-        String(
-          Number((this.reading.value + steps * this.step() * (event.shiftKey ? 10 : 1)).toPrecision(14)),
-        ),
-      );
+      const { value } = this.reading;
+      const moved = Number((Number(value) + steps * this.step() * (event.shiftKey ? 10 : 1)).toPrecision(14));
+      // An empty field first gets a tested value.
+      this.write(value === null ? this.start || this.textOf(input.range[0]) : this.textOf(moved));
       changed();
     });
+  }
+
+  /** What the control holds for a value. @param {Value} value */
+  textOf(value) {
+    return String((this.input.categories ? value : entryOf(value, this.input)) ?? "");
   }
 
   tested() {
     const { range, categories } = this.input;
     if (categories) return `${categories.length} tested ${categories.length === 1 ? "value" : "values"}`;
     if (!range) return "";
-    const [low, high] = range.map((end) => shortNumber(end, 6));
+    const [low, high] = range.map((end) => (this.input.date ? dateText(end) : shortNumber(end, 6)));
     return low === high ? `Tested only at ${low}` : `Tested ${low} to ${high}`;
   }
 
@@ -94,10 +98,7 @@ class Field {
   /** @type {(value: Value, listed: boolean) => string} */
   caution(value, listed) {
     const { start, categories, range } = this.input;
-    if (value === null)
-      return start === null
-        ? "A gap, as is typical."
-        : "Left as a gap, which the model treats as in training.";
+    if (value === null) return start === null ? "A gap, as is typical." : "Left as a gap.";
     if (categories) return listed ? "" : "Never tested.";
     // An end counts as tested also in the six digits that are shown of it.
     if (!range || range.some((end) => Number(end.toPrecision(6)) === value)) return "";
@@ -106,9 +107,14 @@ class Field {
   }
 }
 
+/** The lists that choose what is plotted, by their keys in the address. The target's comes first. */
+const PLOT_CHOICES = { ".plots": "plotted", ".at": "point" };
+
 /** The address with every field as it is typed. The fragment is never sent to a server. @param {Field[]} fields */
 function addressOf(fields) {
   const pairs = fields.map(({ input, control }) => [input.name, control.value]);
+  for (const [key, id] of Object.entries(PLOT_CHOICES))
+    if (!byId(`${id}-choice`).hidden) pairs.push([key, byId(id).value]);
   return `${location.href.split("#")[0]}#${new URLSearchParams(pairs)}`;
 }
 
@@ -117,10 +123,22 @@ function readAddress(fields) {
   const given = new URLSearchParams(location.hash.slice(1));
   const names = fields.map(({ input }) => input.name);
   for (const field of fields) field.write(given.get(field.input.name) ?? field.start);
-  const unknown = [...given.keys()].filter((name) => !names.includes(name));
+  const unknown = [...given.keys()].filter(
+    (name) => !names.includes(name) && !Object.hasOwn(PLOT_CHOICES, name),
+  );
+  const unlisted = [];
+  for (const [key, id] of Object.entries(PLOT_CHOICES)) {
+    const [list, wanted] = [byId(id), given.get(key)];
+    if (wanted === null || wanted === list.value) continue;
+    if ([...list.options].some(({ value }) => value === wanted)) {
+      list.value = wanted;
+      list.dispatchEvent(new Event("change"));
+    } else unlisted.push(wanted);
+  }
   const lacking = location.hash ? names.filter((name) => !given.has(name)) : [];
   const problems = [
     unknown.length ? `There is no input ${quotedNames(unknown)}.` : "",
+    unlisted.length ? `There is no plot for ${quotedNames(unlisted)}.` : "",
     lacking.length ? `It does not give ${quotedNames(lacking)}, so the typical row's value is used.` : "",
   ].filter(Boolean);
   byId("address").replaceChildren(

@@ -54,14 +54,15 @@ async function openCalculator() {
   const model = await loadModel(JSON.parse(byId("graph").textContent));
   checkModel(model, contents.check);
   const fields = contents.inputs.map((input, at) => new Field(input, at, contents.missing, changed));
-  const profiles = new Profiles(model, contents.targets, fields, changed);
+  const targets = testedOn(contents.targets, contents.inputs);
+  const profiles = new Profiles(model, targets, fields, changed);
   const batch = new Batch(model, contents, fields);
   let pendingAddress = 0;
 
   function answer() {
     clearTimeout(pendingAddress);
     for (const field of fields) field.read();
-    showCase(model, contents, fields);
+    showCase(model, { ...contents, targets }, fields);
     profiles.update();
     if (byId("fill").checked) batch.update();
     byId("copied").textContent = "";
@@ -94,6 +95,7 @@ async function openCalculator() {
   addEventListener("hashchange", followAddress);
   addEventListener("beforeprint", () => fitOneSheet(profiles));
   addEventListener("afterprint", () => document.body.classList.remove("paper", "crowded"));
+  for (const id of Object.values(PLOT_CHOICES)) byId(id).addEventListener("change", keepAddress);
   byId("print").addEventListener("click", () => print());
   byId("copy").addEventListener("click", () => {
     keepAddress();

@@ -21,6 +21,8 @@ function numberWith(text, mark) {
       / ?[×x*·] ?10(?:\^|(?=[⁺⁻⁰¹²³⁴-⁹]))(.*)/,
       (_, power) => `e${power.normalize("NFKC").replace("−", "-")}`,
     )
+    // As in the study, 7% is 0.07. An exponent gives that very number, and a division need not.
+    .replace(/ ?% *$/, "e-2")
     .trim();
   // Thousands count only in whole groups of three, so `1 2` and `1,2,3` are no numbers.
   const grouped = `[1-9]\\d{0,2}([ '’${mark === "." ? "," : "."}])\\d{3}(?:\\3\\d{3})*`;
@@ -28,6 +30,11 @@ function numberWith(text, mark) {
   if (!found || !(found[2] || found[4])) return NaN;
   const [, sign, whole, , fraction = "", power = ""] = found;
   return Number(`${sign}${whole.replace(/\D/g, "")}.${fraction}${power.trim()}`);
+}
+
+/** @param {string} text */
+function isPercent(text) {
+  return /[%％]\s*$/.test(text);
 }
 
 /** The decimal mark of these texts, if some allow only that one and none only the other. @param {string[]} texts */
@@ -50,7 +57,11 @@ function decimalMarkOf(texts) {
  * @returns {Reading}
  */
 function readNumber(text, { unit, range }, mark) {
-  if (GAP_MARKS.includes(text.toLowerCase())) return { value: null };
+  if (unit?.includes("%") && isPercent(text))
+    return {
+      value: null,
+      error: `Leave out the % sign: the column is in ${unit}, and the study reads 1% as 0.01.`,
+    };
   const bare = unit && /^\D/.test(unit) && text.endsWith(unit) ? text.slice(0, -unit.length) : text;
   const [point, comma] = [numberWith(bare, "."), numberWith(bare, ",")];
   const value = Number.isNaN(point) || (mark === "," && !Number.isNaN(comma)) ? comma : point;

@@ -23,6 +23,15 @@ function outputsOfTarget(target, formulas = target.formulas) {
   return [...new Set([...answers, ...target.reasons.map(({ output }) => output)])];
 }
 
+/** With only the reasons that can be tested on these columns. @type {(targets: Target[], inputs: Input[]) => Target[]} */
+function testedOn(targets, inputs) {
+  const given = inputs.map(({ name }) => name);
+  return targets.map((target) => ({
+    ...target,
+    reasons: target.reasons.filter(({ needs }) => needs.every((name) => given.includes(name))),
+  }));
+}
+
 /** @type {(outputs: Outputs, name: string | null, row: number) => number[]} */
 function vectorAt(outputs, name, row) {
   if (name === null) return [];

@@ -16,6 +16,8 @@
  * @property {[number, number] | null} [tested]
  * @property {number} [now] The position in x of the present case.
  * @property {number} [threshold]
+ * @property {boolean} [dates] Whether x is in days since 1970.
+ * @property {string} [caption] Written across the top.
  */
 
 const PROFILE_SIZE = { width: 190, height: 124 };
@@ -104,7 +106,8 @@ class Plot {
 
   /** @returns {[number, string][]} */
   xTicks() {
-    const { names, now } = this.drawing;
+    const { names, now, dates, tested } = this.drawing;
+    if (dates && tested) return tested.map((end) => [end, dateText(Math.floor(end))]);
     if (!names) {
       const letters = Math.max(4, ...ticksOf(this.xEnds, 4).map(([, text]) => text.length));
       return ticksOf(this.xEnds, Math.max(2, Math.floor(this.inner.width / (6.4 * letters + 8))));
@@ -162,6 +165,10 @@ class Plot {
         );
       }
     }
+    if (this.drawing.caption)
+      labels.push(
+        svg("text", { x: this.left + width / 2, y: 17, "text-anchor": "middle" }, this.drawing.caption),
+      );
     const viewBox = `0 0 ${this.size.width} ${this.size.height}`;
     return svg("svg", { viewBox, role: "img", "aria-label": description }, area, ...labels);
   }

@@ -71,11 +71,11 @@ class Profiles {
     [this.target, this.point, this.ends] = [target, Math.floor((curve?.x.length ?? 0) / 2), null];
     byId("point-choice").hidden = !curve;
     byId("point-label").textContent = curve && `Plotted at ${withUnit(curve)}`;
-    byId("point").replaceChildren(...(curve?.x ?? []).map((x) => new Option(shortNumber(x))));
+    byId("point").replaceChildren(...(curve?.x ?? []).map((x) => new Option(shortNumber(x), String(x))));
     byId("point").selectedIndex = this.point;
     const lines = classes
       ? drawnClasses(target).map((at) => `score of ${classes[at].label}`)
-      : [withUnit(target)];
+      : [withUnit({ ...target, label: curve?.y ?? target.label })];
     byId("key").replaceChildren(
       ...lines.map((text, at) => keyEntry("line", text, at)),
       model.lower ? keyEntry("band", `${percent(target.level)} interval`) : "",
@@ -94,7 +94,7 @@ class Profiles {
       const { left, width } = field.plot.getBoundingClientRect();
       const x = shown.plot.xAt((event.clientX - left) / width);
       const listed = shown.values[Math.max(0, Math.min(Math.round(x), shown.values.length - 1))];
-      const text = String(field.input.categories ? listed : snapped(x, field.step()));
+      const text = field.textOf(field.input.categories ? listed : snapped(x, field.step()));
       if (text === field.control.value) return;
       field.write(text);
       changed();
@@ -208,6 +208,8 @@ class Profiles {
         ? values.map((value) => categories.find((one) => one.value === value)?.label ?? String(value))
         : undefined,
       beyond,
+      dates: field.input.date,
+      caption: target.unused.includes(field.input.name) ? "Not used by this model" : undefined,
       tested: categories ? null : range,
       now: now < 0 ? undefined : now,
       threshold: target.threshold?.value,
@@ -226,7 +228,7 @@ class Profiles {
     const plot = new Plot(drawing, ends);
     field.plot.replaceChildren(
       plot.picture(
-        `${what} ${y.length ? span : "has no value"} over the tested values of ${field.input.label}.`,
+        `${what} ${y.length ? span : "has no value"} over the tested values of ${field.input.label}. ${drawing.caption ?? ""}`.trim(),
       ),
     );
     field.plot.classList.remove("stale");

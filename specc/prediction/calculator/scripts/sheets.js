@@ -4,6 +4,8 @@
  * @typedef {object} Sheet
  * @property {string[]} header
  * @property {string[][]} rows
+ * @property {Input[]} inputs The page's own, and then the optional ones that the header names.
+ * @property {string} separator
  * @property {number[]} places For each input, its column, or -1 if it has none.
  * @property {boolean} headed Whether the text began with the header.
  */
@@ -47,8 +49,8 @@ function columnsNamed(header, inputs) {
   return found;
 }
 
-/** @type {(pasted: string, inputs: Input[]) => Sheet} */
-function readSheet(pasted, inputs) {
+/** @type {(pasted: string, inputs: Input[], optional?: Input[]) => Sheet} */
+function readSheet(pasted, inputs, optional = []) {
   const lines = pasted.replace(/\r\n?/g, "\n").replace(/^\ufeff/, "");
   const text = lines.replace(/^\n+|\n+$/g, "");
   const firstLine = text.replace(/"[^"]*"/g, "").split("\n", 1)[0];
@@ -70,20 +72,23 @@ function readSheet(pasted, inputs) {
         : value === null || inputs[at].categories?.some((one) => one.value === value);
     });
   if (named.some((places) => places.length) && !couldBeData) {
-    const twice = inputs.filter((_, at) => named[at].length > 1).map(({ label }) => label);
+    const further = columnsNamed(first, [...inputs, ...optional]).slice(inputs.length);
+    const all = [...inputs, ...optional.filter((_, at) => further[at].length)];
+    const found = columnsNamed(first, all);
+    const twice = all.filter((_, at) => found[at].length > 1).map(({ label }) => label);
     if (twice.length)
       throw new SheetError(
         `More than one column could be ${quotedNames(twice)}. Remove or rename the others.`,
       );
-    const places = named.map(([place = -1]) => place);
-    const shared = inputs.filter(
+    const places = found.map(([place = -1]) => place);
+    const shared = all.filter(
       (_, at) => places[at] >= 0 && places.indexOf(places[at]) !== places.lastIndexOf(places[at]),
     );
     if (shared.length)
       throw new SheetError(
         `One column could be any of ${quotedNames(shared.map(({ name }) => name))}. Give each its exact name.`,
       );
-    return { header: first, rows: others, places, headed: true };
+    return { header: first, rows: others, inputs: all, separator, places, headed: true };
   }
   // Under a header of other names, the columns may well be in another order or in other units.
   const numeric = first.filter((_, at) => inputs[at]?.type === "number" && !inputs[at].categories);
@@ -103,21 +108,55 @@ function readSheet(pasted, inputs) {
       `The first row names no input, and no row has one cell for each of ${quotedNames(header)}.`,
     );
   }
-  return { header, rows, places: inputs.map((_, at) => at), headed: false };
+  return { header, rows, inputs, separator, places: inputs.map((_, at) => at), headed: false };
 }
 
-/** Text that a spreadsheet would run gets a `'` in front, as in specc/warehouse/formats.py. @param {Value | boolean} value */
-function csvCell(value) {
+/** As in `specc predict`: the inputs' cells decide, then the study's file, then other cells. @type {(sheet: Sheet, commaInStudy: boolean) => DecimalMark | null} */
+function decimalMarkIn({ rows, inputs, places, separator }, commaInStudy) {
+  const placesOf = (/** @type {string} */ type) => places.filter((_, at) => inputs[at].type === type);
+  const [numeric, texts] = [placesOf("number"), placesOf("text")];
+  const own = decimalMarkOf(rows.flatMap((row) => row.filter((_, at) => numeric.includes(at))));
+  if (own || separator === ",") return own;
+  return commaInStudy
+    ? ","
+    : decimalMarkOf(rows.flatMap((row) => row.filter((_, at) => !texts.includes(at))));
+}
+
+/** Repeats the cell above in each empty one, where the study does. @param {Sheet} sheet */
+function fillDown({ rows, inputs, places }) {
+  for (const place of places.filter((place, at) => place >= 0 && inputs[at].fill_down)) {
+    let above = "";
+    for (const row of rows.filter((row) => place < row.length && row.join("").trim()))
+      above = row[place] = row[place].trim() ? row[place] : above;
+  }
+}
+
+/** For each input, whether its column has a cell such as `50%`. @param {Sheet} sheet */
+function inPercent({ rows, inputs, places }) {
+  return inputs.map(
+    ({ type, unit }, at) =>
+      type === "number" && !unit?.includes("%") && rows.some((row) => isPercent(row[places[at]] ?? "")),
+  );
+}
+
+/** Text that a spreadsheet would run gets a `'` in front, as in specc/warehouse/formats.py. @type {(value: Value | boolean, comma: boolean) => string} */
+function csvCell(value, comma) {
+  if (typeof value === "number") return comma ? String(value).replace(".", ",") : String(value);
   const text = String(value ?? "");
-  const formula = /^\s*[=+\-@]/.test(text) && !/^\s*[+-](\d*\.?\d+([eE][+-]?\d+)?)?$/.test(text);
+  const formula =
+    /^\s*[=+\-@]/.test(text) &&
+    !/^\s*[+-](\d*\.?\d+([eE][+-]?\d+)?)?$/.test(comma ? text.replace(",", ".") : text);
   const safe = formula ? `'${text}` : text;
   // Some spreadsheets part cells at a semicolon or a tab.
   return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
-/** Without the byte order mark, Excel would not read it as UTF-8. @param {(Value | boolean)[][]} rows */
-function csvFile(rows) {
-  return new Blob(["\ufeff", ...rows.map((row) => `${row.map(csvCell).join(",")}\n`)], { type: "text/csv" });
+/** Without the byte order mark, Excel would not read it as UTF-8. Beside decimal commas, it expects semicolons. @type {(rows: (Value | boolean)[][], comma: boolean) => Blob} */
+function csvFile(rows, comma) {
+  return new Blob(
+    ["\ufeff", ...rows.map((row) => `${row.map((cell) => csvCell(cell, comma)).join(comma ? ";" : ",")}\n`)],
+    { type: "text/csv" },
+  );
 }
 
 /** @param {string[]} cells */
