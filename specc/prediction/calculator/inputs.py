@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from specc.columns import as_labels, numbers, values_of
+from specc.data.formats.sheets import Sheet
+from specc.data.headers import header_of
 from specc.data.ingest import Table
 from specc.data.inputs import fetch
 from specc.data.reader import read
@@ -27,17 +30,25 @@ def units_of(loaded: LoadedStudy) -> dict[str, str]:
     """A column that is written like `50%` holds 0.5, which is not in percent, whatever its `unit` says."""
     units = dict(loaded.table.units)
     for side in loaded.study.source.sides:
-        texts = {
-            name: replace(one, type="text") for name, one in side.named.items() if "%" in units.get(name, "")
-        }
-        if texts:
-            cells = read(
-                replace(side, columns={**side.columns, **texts}), fetch(side, base=loaded.study.base)
-            )
-            for name in texts:
-                if name in cells.frame and values_of(cells.frame, name).str.ends_with("%").any():
-                    del units[name]
+        for name in side.named:
+            if "%" in units.get(name, "") and _is_written_in_percent(name, side, loaded.study.base):
+                del units[name]
     return units
+
+
+def _is_written_in_percent(name: str, side: Source, base: Path) -> bool:
+    """The sign is in the cells' text or, in a workbook, in their number format."""
+    file = fetch(side, base=base)
+    cells = read(replace(side, columns={**side.columns, name: replace(side.named[name], type="text")}), file)
+    if name not in cells.frame:
+        return False
+    if values_of(cells.frame, name).str.ends_with("%").any():
+        return True
+    header = header_of(side, file)[0]
+    if not isinstance(header.grid, Sheet):
+        return False
+    formats = header.grid.page.looks.formats
+    return any(form.percent for at in header.positions.get(name, ()) for form in formats[at].values())
 
 
 def page_values(column: pl.Series) -> list[Value]:
