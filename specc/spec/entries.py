@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from specc.catalogue.kinds import COMBINERS, KINDS, kind_named
-from specc.catalogue.libraries import accepted_names
 from specc.catalogue.names import CLASS_SCORES, CORRECTIONS, LOSSES, META_MODELS, RULES
 from specc.catalogue.portfolio import EFFORTS
 from specc.errors import suggestion
@@ -75,6 +74,9 @@ def _corrects(given: Any) -> Any:
 
 def _parameters_of(name: str) -> set[str]:
     """Those of a built-in kind whose library is installed. Reading a spec imports no class of the user's."""
+    # It imports NumPy, which only a spec with such a mistake should wait for.
+    from specc.catalogue.libraries import accepted_names
+
     names: set[str] = set()
     if kind := KINDS.get(name):
         for path in filter(None, (kind.regressor, kind.classifier)):

@@ -65,7 +65,7 @@ def test_a_class_beside_the_spec_runs(project):
 
 
 def test_the_example_kind_metric_and_analysis_work(project, monkeypatch):
-    kind, metric, function, analysis, module = (
+    kind, _, metric, function, analysis, module = (
         text
         for language, title, text in BLOCK.findall(page("extending"))
         if language == "python" and not title

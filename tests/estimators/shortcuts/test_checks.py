@@ -301,8 +301,9 @@ def test_only_guarded_code_imports_a_private_name_of_scikit_learn():
     package = Path(specc.__file__).parent
     for file in package.rglob("*.py"):
         tree = ast.parse(file.read_bytes())
-        # A shortcut's functions run inside a guard, but the top of its module does not.
-        for node in tree.body if file.parent.name == "shortcuts" else ast.walk(tree):
+        # The functions of a shortcut or an exporter run inside a guard, but the top of its module does not.
+        guarded = file.parent in (package / "estimators/shortcuts", package / "estimators/exports")
+        for node in tree.body if guarded else ast.walk(tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 line = ast.unparse(node)
                 assert not re.search(r"sklearn.*[. ]_[a-z]", line), f"{file.name}: {line}"

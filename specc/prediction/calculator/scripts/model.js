@@ -59,8 +59,8 @@ const UNARY = {
   expit: (x) => 1 / (1 + Math.exp(-x)),
   erf(x) {
     if (!(Math.abs(x) < 6)) return Math.sign(x);
-    // All terms of this series have one sign, so no digits cancel.
-    let sum = 0;
+    // All terms of this series have one sign, so no digits cancel. The sum starts at a zero of that sign.
+    let sum = 0 * x;
     for (let term = x, odd = 3; sum + term !== sum; term *= (2 * x * x) / odd, odd += 2) sum += term;
     return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * sum;
   },
