@@ -22,7 +22,16 @@ from specc.reporting.designs.question import Answered
 from specc.reporting.designs.tables import design_tables
 from specc.reporting.equations import PrintedEquation, final_equations
 from specc.reporting.facts import Facts
-from specc.reporting.figures import data, decisions, equations, explanations, predictions, scores, tuning
+from specc.reporting.figures import (
+    contributions,
+    data,
+    decisions,
+    equations,
+    explanations,
+    predictions,
+    scores,
+    tuning,
+)
 from specc.reporting.figures.source import Exhibit, FigureSource, file_name
 from specc.reporting.methods import methods
 from specc.reporting.safety import safety_figure
@@ -62,7 +71,7 @@ FIGURES: tuple[Callable[[FigureSource], Iterator[Exhibit]], ...] = (
     explanations.feature_scores,
     explanations.importance,
     explanations.effects,
-    explanations.beeswarm,
+    contributions.beeswarm,
 )
 """In a report's order. Each yields the figures that the run has the data for."""
 
