@@ -79,6 +79,14 @@ _MODELS = Option(
 
 _ANY_MODELS = replace(_MODELS, combiners=True)
 
+Alter = Literal["inputs", "features"]
+_ALTER = Option(
+    "alter",
+    "`inputs` alters raw columns, and derives the model's features from them again. "
+    "`features` alters each feature with the others held. Default: `inputs`.",
+    Alter,
+)
+
 ANALYSES = {
     analysis.name: analysis
     for analysis in (
@@ -145,7 +153,11 @@ ANALYSES = {
             "importance",
             "The test score that a model loses when a feature is shuffled.",
             "Importance",
-            (_count("repeats", "Shuffles of each feature in each split. Default: 10.", 1, 1000), _ANY_MODELS),
+            (
+                _count("repeats", "Shuffles of each feature in each split. Default: 10.", 1, 1000),
+                _ALTER,
+                _ANY_MODELS,
+            ),
         ),
         Analysis(
             "effects",
@@ -159,6 +171,7 @@ ANALYSES = {
                     names="features",
                 ),
                 _count("points", "The most values of a numeric feature. Default: 20.", 2, 1000),
+                _ALTER,
                 _ANY_MODELS,
             ),
             tasks=("regression", "classification"),
@@ -169,6 +182,7 @@ ANALYSES = {
             "Shap",
             (
                 _count("rows", "The most test rows to explain in each split. Default: 100.", 1, 1_000_000),
+                _ALTER,
                 _ANY_MODELS,
             ),
             tasks=("regression", "classification"),

@@ -27,24 +27,26 @@ class Effects(Explanation):
 
     def in_split(self, probe: Probe) -> list[tuple[tuple[str, str, str], float]]:
         """The mean prediction for each feature, value and statistic."""
-        frame = probe.frame[probe.sample(probe.split.train, MOST_ROWS)]
-        if len(frame) < len(probe.split.train):
+        if len(probe.split.train) > MOST_ROWS:
             message = (
                 f"`effects` averages over a sample of {MOST_ROWS} training rows in a split that has more."
             )
             probe.notes.append(Note(self.name, self.name, message))
-        grids = {name: self._grid(probe, name) for name in dict.fromkeys(self.features or probe.features)}
-        cases = [(name, grid.slice(at, 1)) for name, grid in grids.items() for at in range(len(grid))]
+        names = dict.fromkeys(self.features or probe.features)
+        return [found for name in names for found in self._curve(probe.altering([name]), name)]
+
+    def _curve(self, probe: Probe, name: str) -> list[tuple[tuple[str, str, str], float]]:
+        frame, grid = probe.frame[probe.sample(probe.split.train, MOST_ROWS)], self._grid(probe, name)
         altered = (
-            frame.with_columns(value.new_from_index(0, len(frame)).alias(name)) for name, value in cases
+            frame.with_columns(grid.new_from_index(at, len(frame)).alias(name)) for at in range(len(grid))
         )
-        # A class that a split never trained on has a score of 0 there.
         classes = np.unique(probe.setup.rows.y) if probe.setup.study.task.has_classes else None
         statistics = ["prediction"] if classes is None else [f"score:{label}" for label in classes]
         found = []
-        for (name, value), predictions in zip(cases, probe.predict_each(altered, len(frame)), strict=True):
+        for text, predictions in zip(
+            grid.cast(pl.String), probe.predict_each(altered, len(frame)), strict=True
+        ):
             means = as_matrix(predictions if classes is None else predictions.over(classes)).mean(axis=0)
-            text = value.cast(pl.String).item()
             found += [((name, text, statistic), means[at]) for at, statistic in enumerate(statistics)]
         return found
 

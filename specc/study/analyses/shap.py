@@ -72,7 +72,7 @@ class Shap(Explanation):
         rows, background = probe.frame[at], probe.frame[probe.sample(split.train, BACKGROUND_ROWS)]
         predictions, base = probe.predict(rows), as_matrix(probe.predict(background)).mean(axis=0)
         gains = as_matrix(predictions) - base
-        values = by_structure(probe, rows, background, gains)
+        values = None if probe.inputs.steps else by_structure(probe, rows, background, gains)
         if values is None:
             values = by_coalitions(probe, rows, background, gains, base)
         values = np.concatenate([np.broadcast_to(base, (len(at), 1, len(base))), values], axis=1)
