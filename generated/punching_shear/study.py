@@ -60,4 +60,11 @@ study = Study(
         Shap(models=["corrected"]),
         Safety(fractile=0.05, beta=3.8, models=["ec2", "power_law", "corrected"]),
     ],
+    labels={
+        "strength": "$V$ (kN)",
+        "perimeter": "$u_0$ (mm)",
+        "rho": "$\\rho_l$ (%)",
+        "fc": "$f_c$ (MPa)",
+        "ec2": "Eurocode 2",
+    },
 )

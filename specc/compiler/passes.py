@@ -7,6 +7,7 @@ from pathlib import Path
 from specc.compiler.checks.designs import design_problems
 from specc.compiler.checks.equations import date_problems
 from specc.compiler.checks.inputs import input_problems, leak_problems
+from specc.compiler.checks.labels import label_problems
 from specc.compiler.checks.limits import limit_problems
 from specc.compiler.checks.parameters import device_problems
 from specc.compiler.checks.several import joint_problems, merged
@@ -74,7 +75,8 @@ def compile_spec(loaded: LoadedSpec, project: Path, cascaded: Mapping[str, Compi
         for study, own in zip(studies, classes, strict=True)
     ]
     _refuse(loaded, [*leaks, *joint_problems(loaded, [one.target for one in studies]), *merged(spec, found)])
-    _refuse(loaded, list(design_problems(studies, uses, ingestion.table)))
+    labels = label_problems(spec, studies, ingestion.table.frame.columns)
+    _refuse(loaded, [*design_problems(studies, uses, ingestion.table), *labels])
 
     # 5. Emit.
     origin = path.relative_to(project).as_posix() if path.is_relative_to(project) else path.name

@@ -173,6 +173,8 @@ class ResolvedStudy:
 
     name: str
     description: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    """The spec's, and those that variants take from their entries."""
     seed: int
     level: float | None = None
     """That of prediction intervals, if the spec sets it."""

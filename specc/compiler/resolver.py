@@ -110,6 +110,7 @@ def resolve(
         ResolvedStudy(
             name=spec.study,
             description=spec.description,
+            labels=_labels(loaded),
             seed=spec.seed,
             level=spec.given().get("level"),
             derive=spec.derive,
@@ -123,6 +124,16 @@ def resolve(
         )
         for target in _targets(loaded, uses, tables)
     ]
+
+
+def _labels(loaded: LoadedSpec) -> dict[str, str]:
+    given = loaded.spec.labels
+    inherited = {}
+    for variant in (*loaded.variants.models, *loaded.variants.combiners):
+        if variant.varied and variant.listed_as in given and variant.name not in given:
+            values = ", ".join(f"{key}={value.label}" for key, value in variant.varied.items())
+            inherited[variant.name] = given[variant.listed_as] + f" [{values}]".replace("$", r"\$")
+    return given | inherited
 
 
 def possible_studies(loaded: LoadedSpec) -> list[list[ResolvedStudy]]:

@@ -69,6 +69,8 @@ class _SharedSettings:
     """The module that makes it. `ingest.sql` and `manifest.json` lie beside that."""
     name: str
     description: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """What reports and the calculator show for a column, a class or a model."""
     source: Source
     curve: Curve | None = None
     split: Split

@@ -2,9 +2,9 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from specc.catalogue.steps import StepKind, step_named
 from specc.columns import values_of
 from specc.compiler.resolved import ResolvedModel, ResolvedStudy
 from specc.compiler.resolver import TableSummary, stored_study
+from specc.labels import label_of, shows_unit
 from specc.notes import Note
 from specc.tasks import Task, task_named
 from specc.warehouse.caveats import Reuse, reuse_of
@@ -282,8 +283,32 @@ class Facts:
         return self.run.about.get("units", {}).get(column)
 
     def with_unit(self, column: str) -> str:
-        unit = self.unit(column)
-        return f"{column} ({unit})" if unit else column
+        label, unit = self.label(column), self.unit(column)
+        return (
+            f"{label} ({unit})" if unit and not (column in self.labels and shows_unit(label, unit)) else label
+        )
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Those of the spec, and those that seeds and untuned twins take from their parents."""
+        given = self.run.about.get("labels", {})
+        labels = {name: label_of(name, given) for name in given}
+        if labels:
+            children = self.models.drop_nulls("parent").filter(pl.col("role") != "selected")
+            # A parent's name is the shorter one, so it has its label by the time that its children ask.
+            for model, parent in sorted(set(children["model", "parent"].rows()), key=lambda row: len(row[0])):
+                if parent in labels:
+                    own = model.removeprefix(parent.removesuffix("]")).strip("[],")
+                    labels.setdefault(model, f"{labels[parent]} [{own}]")
+        return labels
+
+    def label(self, name: str) -> str:
+        """What is shown for a column, a class or a model. `reporting/labels.py` sets its mathematics."""
+        return self.labels.get(name, name)
+
+    def unlabelled(self) -> Self:
+        """The same facts under plain names, for files that programs read."""
+        return replace(self, run=replace(self.run, about=self.run.about | {"labels": {}}))
 
 
 def _thresholds(fits: pl.DataFrame) -> dict[str, list[float]]:

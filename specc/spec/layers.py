@@ -156,7 +156,7 @@ def _is_removable(path: KeyPath) -> bool:
     if path[0] == "designs" and len(path) == 4:
         # A fixed input may be true or false, so there `false` is a value.
         return path[2] in ("vary", "where", "goals")
-    return path[0] in sections and len(path) <= 2
+    return path[0] in (*sections, "labels") and len(path) <= 2
 
 
 def _of_another_kind(path: KeyPath, old: dict[str, Any], new: dict[str, Any]) -> bool:

@@ -29,8 +29,8 @@ class LoadedSpec:
 
     @property
     def spec_hash(self) -> str:
-        """A checksum of what the spec means. Comments, layout and the choice of YAML or TOML do not count."""
-        return checksum(self.spec.model_dump(mode="json", exclude_unset=True))
+        """A checksum of what the spec means. Comments, layout, labels and YAML or TOML do not count."""
+        return checksum(self.spec.model_dump(mode="json", exclude_unset=True, exclude={"labels"}))
 
     def folder_of(self, key: KeyPath) -> Path:
         """The folder of the file that wrote a key: the spec's own, or one that it extends."""

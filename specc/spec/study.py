@@ -1,6 +1,7 @@
 """A whole spec, with its sections `split` and `analyses`, and its JSON Schema."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -10,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from specc.catalogue.analyses import ANALYSES, Analysis, Option, analysis_hint
 from specc.errors import suggestion
+from specc.labels import marked
 from specc.spec.designs import Design
 from specc.spec.entries import Combiner, Model, with_kinds
 from specc.spec.inputs import (
@@ -76,6 +78,19 @@ def _derivation(given: Any) -> str | Cascade:
     if isinstance(given, dict | Cascade):
         return Cascade.model_validate(given)
     return _TEXT.validate_python(given)
+
+
+def _label(label: str) -> str:
+    if strange := [one for one in label if unicodedata.category(one) in ("Cc", "Cs", "Cn")]:
+        advice = "A label is one line. If it has backslashes, put it in single quotes."
+        raise refusal(f"The label holds the character {strange[0]!a}. {advice}")
+    if not label.strip():
+        raise refusal("The label is blank.")
+    try:
+        marked(label)
+    except ValueError as error:
+        raise refusal(str(error)) from None
+    return label
 
 
 class TestFolds(Section):
@@ -243,6 +258,10 @@ class Spec(Section):
         default=None, description="The path of a spec to start from. Mappings merge; all else replaces."
     )
     description: str = Field(default="", description="What the study is about.")
+    labels: dict[Text, Annotated[Text, AfterValidator(_label)]] = Field(
+        default={},
+        description="What is shown for a column, class or model, by name. `$...$` is mathematics.",
+    )
     seed: int = Field(default=0, ge=0, lt=2**32, description="The seed of every split, draw and estimator.")
     data: Annotated[Data, short_for("path", Data | str)] = Field(
         description="The table: its path, or how to read it."

@@ -132,7 +132,7 @@ def _about(setup: Setup, models: Mapping[str, Any]) -> dict[str, Any]:
         "external": list(study.external),
         "test_hash": _test_hash(setup),
         "units": setup.table.units,
-    }
+    } | ({"labels": dict(study.labels)} if study.labels else {})
 
 
 def _about_run(setups: SetUps, facts: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from specc.errors import UserError
+from specc.labels import written
+from specc.notation import Notation
 
 if TYPE_CHECKING:
     import polars as pl
@@ -93,8 +95,14 @@ def as_json(result: PlainTable) -> str:
 
 
 def as_markdown(result: PlainTable) -> str:
+    def words(text: str) -> str:
+        return MARKDOWN_SPECIALS.sub(r"\\\g<0>", text)
+
+    def mathematics(part: Notation) -> str:
+        return f"${part.latex}$".replace("|", r"{\vert}").replace("<", r"{\lt}").replace("*", r"{\ast}")
+
     def line(row: Sequence[Any]) -> str:
-        cells = (MARKDOWN_SPECIALS.sub(r"\\\g<0>", cell_text(value)) for value in row)
+        cells = (written(cell_text(value), words, mathematics) for value in row)
         return "| " + " | ".join(re.sub(r"\r\n?|\n", "<br>", cell) for cell in cells) + " |\n"
 
     rule = line(["--:" if numeric else "---" for numeric in result.numeric()])
@@ -104,8 +112,13 @@ def as_markdown(result: PlainTable) -> str:
 def as_latex(result: PlainTable) -> str:
     """A `tabular` that needs no package."""
 
+    def cell(value: object) -> str:
+        return written(
+            cell_text(value), lambda text: text.translate(LATEX_ESCAPES), lambda one: f"${one.latex}$"
+        )
+
     def line(row: Sequence[Any]) -> str:
-        return " & ".join(cell_text(value).translate(LATEX_ESCAPES) for value in row) + r" \\"
+        return " & ".join(map(cell, row)) + r" \\"
 
     alignment = "".join("r" if numeric else "l" for numeric in result.numeric())
     body = [r"\hline", line(result.columns), r"\hline", *map(line, result.rows), r"\hline"]

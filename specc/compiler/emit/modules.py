@@ -24,7 +24,8 @@ from specc.spec.variants import Variant
 
 _STUDY = "specc.study."
 _STUDY_KEYWORDS = """file name description source curve target task classes positive features features_listed
-    ingredients split external validation metrics level categorical responses slices analyses designs"""
+    ingredients split external validation metrics level categorical responses slices analyses designs
+    labels"""
 """The order in which a study with one target is written."""
 _STUDY_VARIABLES = "source curve classes features prepared validation study target"
 _SEE_SQL = "Derived columns and filters are in ingest.sql.\n"
@@ -172,6 +173,7 @@ def _study_keywords(study: ResolvedStudy, ingestion: Ingestion, imports: Imports
         "file": Code("__file__"),
         "name": study.name,
         "description": study.description.strip() if study.description else None,
+        "labels": study.labels or None,
         "source": Code("source"),
         "curve": Code("curve") if study.curve else None,
         "split": imports.call(
