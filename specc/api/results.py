@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from specc.errors import UserError
 from specc.fitting.cache import FitCache
@@ -184,18 +184,25 @@ def report(
     output: str | Path | None = None,
     *,
     figures: str | Path | None = None,
+    models: str | Sequence[str] | None = None,
+    width: Literal["single", "double"] | None = None,
+    font: str | None = None,
     project: str | Path = ".",
 ) -> Path:
     """Writes one self-contained HTML page, by default `reports/<study>.html`, and returns its path.
 
-    The folder `figures` gets each figure and table as a file.
+    The folder `figures` gets each figure and table as a file. The figures show only `models`, are all one
+    `width` of a journal (85 or 175 mm), and are set in the installed `font`.
     """
+    from specc.reporting.facts import Facts
+    from specc.reporting.figures.options import checked_options
     from specc.reporting.report import write_report
 
     stored = run_to_use(run, project)
     require_tables(stored)
     path = _page_of(stored, project) if output is None else Path(output)
-    write_report(stored, path, None if figures is None else Path(figures))
+    options = checked_options([Facts(view) for view in stored.by_target()], models, width, font)
+    write_report(stored, path, None if figures is None else Path(figures), options)
     return path
 
 

@@ -171,11 +171,20 @@ def show_command(run: str, target: str | None) -> None:
     type=click.Path(file_okay=False, path_type=Path),
     help="Also write each figure (PDF, SVG, PNG) and table (CSV, Markdown, LaTeX) into DIR.",
 )
-def report_command(run: str, output: Path | None, figures: Path | None) -> None:
+@click.option(
+    "--models", metavar="A,B", help="The models that the figures show. Default: each figure chooses."
+)
+@click.option(
+    "--width",
+    type=click.Choice(["single", "double"]),
+    help="Make every figure one journal column wide (85 mm), or two (175 mm).",
+)
+@click.option("--font", metavar="NAME", help="An installed font for the figures. Default: DejaVu Sans.")
+def report_command(run: str, output: Path | None, figures: Path | None, **options: Any) -> None:
     """Write a run's results, figures and methods as one HTML page that works offline."""
     from specc.api.results import report
 
-    click.echo(f"Wrote {report(run, output, figures=figures)}.")
+    click.echo(f"Wrote {report(run, output, figures=figures, **options)}.")
     if figures:
         click.echo(f"Wrote its figures and tables into {figures}.")
 

@@ -2,9 +2,10 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ from specc.reporting.figures import (
     scores,
     tuning,
 )
+from specc.reporting.figures.options import DEFAULTS, Options
 from specc.reporting.figures.source import Exhibit, FigureSource, file_name
 from specc.reporting.methods import methods
 from specc.reporting.safety import safety_figure
@@ -108,11 +110,14 @@ class TargetPart(NamedTuple):
     part: Part
 
 
-def write_report(run: StoredRun, output: Path, folder: Path | None) -> None:
+def write_report(run: StoredRun, output: Path, folder: Path | None, options: Options = DEFAULTS) -> None:
     """The page and, into `folder`, each figure and table on its own."""
     if output.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{output}: a report's name must end in .html.")
-    sources, write = [FigureSource(view) for view in run.by_target()], partial(save, make_folder=True)
+    sources, write = (
+        [FigureSource(view, options) for view in run.by_target()],
+        partial(save, make_folder=True),
+    )
     shared, *own = parts = _parts(sources)
     targets = [
         TargetPart(facts, answer(facts), final_equations(facts), part)
@@ -140,21 +145,29 @@ def write_report(run: StoredRun, output: Path, folder: Path | None) -> None:
         write(folder / f"{name}.tex", table.latex.encode())
 
 
-def exhibits(run: StoredRun) -> list[Exhibit]:
-    sources = [FigureSource(view) for view in run.by_target()]
+def exhibits(run: StoredRun, options: Options = DEFAULTS) -> list[Exhibit]:
+    sources = [FigureSource(view, options) for view in run.by_target()]
     parts = [*_parts(sources), *(part for _, part in _questions(run, sources))]
     return [exhibit for part in parts for exhibit in part.exhibits]
 
 
 def _questions(run: StoredRun, sources: Sequence[FigureSource]) -> list[tuple[Answered, Part]]:
-    targets = {source.target_name: source for source in sources}
+    # A question names its own models, and its queries may have a user's column called `model`.
+    targets = {one.target_name: one if one.asked is None else FigureSource(one.run) for one in sources}
     every = [Answered(question, at, targets) for at, question in enumerate(questions_of(run))]
-    return [(one, Part(one.stem, design_tables(one), design_figures(one))) for one in every]
+    return [
+        (one, Part(one.stem, design_tables(one), _with_options(design_figures(one), sources[0])))
+        for one in every
+    ]
+
+
+def _with_options(figures: Iterable[Exhibit], source: FigureSource) -> list[Exhibit]:
+    return [replace(one, options=source.options) for one in figures]
 
 
 def _parts(sources: Sequence[FigureSource]) -> list[Part]:
     """The shared part, and then each target's."""
-    drawn = [[exhibit for figures in FIGURES for exhibit in figures(source)] for source in sources]
+    drawn = [_with_options(chain(*(figures(source) for figures in FIGURES)), source) for source in sources]
     if len(sources) == 1:
         return [Part("", data_tables(*sources), []), Part("", tables(sources[0]), drawn[0])]
     # A figure of the data is shown once if every target's query gives the same rows.

@@ -115,6 +115,8 @@ def safety_figure(source: FigureSource) -> Iterator[Exhibit]:
     if not (found := _by_model(source)):
         return
     models, cut = source.leading(6, list(found))
+    if not models:
+        return
     sql, frame = source.query(
         "SELECT model, row_id, actual / predicted AS ratio FROM predictions",
         f"WHERE {source.this} AND part = 'test' AND {one_of('model', models)}",

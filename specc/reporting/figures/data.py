@@ -49,9 +49,7 @@ def correlation(source: FigureSource) -> Iterator[Exhibit]:
             style.single(COLUMN, 70) if small else style.single(PAGE, min(165, 45 + 8 * len(shown)))
         )
         texts = [[f"{value:z.2f}" for value in row] for row in shades]
-        mesh = style.heat_map(
-            axes, shades, shown, shown, texts, 30 if small else 85, cmap="RdBu_r", vmin=-1, vmax=1
-        )
+        mesh = style.heat_map(axes, shades, shown, shown, texts, cmap="RdBu_r", vmin=-1, vmax=1)
         figure.colorbar(mesh, label="Spearman correlation", ticks=[-1, -0.5, 0, 0.5, 1], aspect=30)
         return figure
 

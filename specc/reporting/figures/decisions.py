@@ -283,7 +283,7 @@ def _reliability(axes: Axes, bins: pl.DataFrame, top: float, power: float) -> No
         left, right = place(np.array([start, end]))
         if right - left > 0.025 * len(text := f"{count:.0f}"):
             middle = float(value_at((left + right) / 2))
-            axes.text(middle, height + 0.01, text, ha="center", va="bottom", size=5.5, transform=strip)
+            axes.text(middle, height + 0.01, text, ha="center", va="bottom", size=6, transform=strip)
     if power < 1:
         axes.set_xscale("function", functions=(place, value_at))
         axes.set_yscale("function", functions=(place, value_at))

@@ -164,16 +164,13 @@ def _confusion(source: FigureSource, part: Scored, classes: list[str]) -> Iterat
         figure, all_axes = style.panels(models, source.target("Predicted"), source.target("Actual"), height)
         if len(classes) > 6:
             figure.set_size_inches(PAGE / INCH, (50 + 5.5 * len(shown)) / INCH)
-            room = 90
-        else:
-            room = 42 if len(models) in (1, 2, 4) else 27
         for axes, model in zip(all_axes, models, strict=True):
             across = [*shown, None] if model in silent else shown
             labels = [UNPREDICTED if label is None else label for label in across]
             cells = np.array([[counts.get((model, a, p), 0) for p in across] for a in shown])
             totals = [[frame.filter(model=model, actual_class=a)["rows"].sum() or 1] for a in shown]
             texts = cells.astype(str).tolist()
-            style.heat_map(axes, cells / totals, labels, shown, texts, room, cmap="Blues", vmin=0, vmax=1)
+            style.heat_map(axes, cells / totals, labels, shown, texts, cmap="Blues", vmin=0, vmax=1)
         return figure
 
     scope = "the first repeat" if again else "all splits"

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import polars as pl
 from matplotlib.figure import Figure
 
-from specc.catalogue.names import Role
+from specc.catalogue.names import SELECTED, Role
 from specc.quoting import sql_text
 from specc.reporting.facts import REFERENCES, Facts
 from specc.reporting.figures import style
+from specc.reporting.figures.options import COLUMN, DEFAULTS, Options, entry_names
 from specc.warehouse.queries import query_run
 
 MOST_POINTS = 20_000
@@ -29,13 +30,23 @@ class Exhibit:
     sql: str
     """Gives the figure's data when pasted into `specc sql`."""
     plot: Callable[[], Figure]
+    options: Options = DEFAULTS
 
     def draw(self) -> Figure:
-        with style.styled():
-            return self.plot()
+        return style.drawn(self.plot, self.options)
+
+    @cached_property
+    def _figure(self) -> Figure:
+        return self.draw()
 
     def saved(self, format: str) -> bytes:
-        return style.as_file(self.draw(), format, salt=self.name + self.sql)
+        return style.as_file(self._figure, format, self.name + self.sql, self.options.font)
+
+    def narrow(self) -> bytes | None:
+        """An SVG that is one column wide, for a phone. None if the figure is no wider itself."""
+        if round(self._figure.get_figwidth() * style.INCH) <= COLUMN:
+            return None
+        return replace(self, options=replace(self.options, width=COLUMN)).saved("svg")
 
 
 class Scored(NamedTuple):
@@ -57,7 +68,10 @@ class Scored(NamedTuple):
         return tested if self.external is None else external
 
 
+@dataclass(frozen=True)
 class FigureSource(Facts):
+    options: Options = DEFAULTS
+
     @property
     def parts(self) -> list[Scored]:
         tables = enumerate(self.external)
@@ -88,12 +102,29 @@ class FigureSource(Facts):
         return f"model IN (SELECT model FROM models WHERE {self.this} AND {one_of('role', roles)})"
 
     def query(self, *lines: str) -> tuple[str, pl.DataFrame]:
-        """The query and its answer, in which numbers that are not finite are missing."""
+        """The query and its answer, in which numbers that are not finite are missing.
+
+        A column `model` keeps only the models that the user asked for, so every figure obeys that.
+        """
         sql = "\n".join(lines)
         result = query_run(self.run, sql)
         frame = pl.DataFrame(result.rows, list(result.columns), orient="row", infer_schema_length=None)
+        if self.asked is not None and "model" in frame.columns and frame.height:
+            frame = frame.filter(pl.col("model").is_in(self.asked))
         floats = pl.col(pl.Float64)
         return sql, frame.with_columns(pl.when(floats.is_finite()).then(floats))
+
+    @cached_property
+    def asked(self) -> list[str] | None:
+        """The models that the user asked for, with their seeds and untuned twins."""
+        if (models := self.options.models) is None:
+            return None
+        own = self.models.filter(pl.col("role") != "selected", pl.col("parent").is_in(sorted(models)))
+        return sorted({*models, *own["model"]})
+
+    def most(self, usual: int, limit: int) -> int:
+        """How many models a figure takes. It makes room for those that the user asked for."""
+        return usual if self.asked is None else limit
 
     @cached_property
     def kinds(self) -> dict[str, str]:
@@ -111,6 +142,18 @@ class FigureSource(Facts):
         references = [model for model in models if self.kinds[model] in REFERENCES]
         first = [*models[:1], *self.learned(1)[0], *references[:1], *self.learned(2)[0]]
         return self._unlike(most, models, first, "models")
+
+    def compared(self, usual: int, limit: int) -> tuple[list[str], str]:
+        """The best model and every variant, which a study has in order to compare them. Then as `varied`."""
+        models = list(self.kinds)
+        entries = entry_names(self)
+        first = [*models[:1], *(model for model in models if entries.get(model, model) != model)]
+        most = min(limit, max(self.most(usual, limit), len(set(first))))
+        kept = list(dict.fromkeys([*first, *self.varied(min(3, most))[0], *self.varied(most)[0]]))[:most]
+        if len(set(first)) <= 1:
+            return self.varied(most)
+        cut = f" Shown: {most} of {len(models)} models, the best by validation and the variants first."
+        return [model for model in models if model in kept], cut if len(models) > most else ""
 
     def learned(self, most: int, among: Sequence[str] | pl.Series | None = None) -> tuple[list[str], str]:
         """As `varied`, without baselines and formulas."""
@@ -148,7 +191,9 @@ class FigureSource(Facts):
     def leading(self, most: int, among: Sequence[str] | pl.Series | None = None) -> tuple[list[str], str]:
         """The best few models, and a sentence that says so if there are more."""
         given = set(self.kinds if among is None else among)
-        names = [model for model in self.kinds if model in given] + sorted(given - self.kinds.keys())
+        given &= given if self.asked is None else set(self.asked)
+        names = [model for model in self.kinds if model in given]
+        names += sorted(given - self.kinds.keys() - {SELECTED})
         return names[:most], first_of(most, len(names), "models, in order of validation score")
 
     def explained(self, held: Sequence[str], most: int) -> tuple[list[str], str]:

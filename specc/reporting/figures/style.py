@@ -5,9 +5,10 @@ import math
 import re
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import cache
+from contextvars import ContextVar
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,13 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
-from matplotlib.font_manager import findfont, fontManager, get_font
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
-COLUMN, PAGE = 85, 175
-"""A journal's widths, in millimetres."""
+from specc.reporting.figures.layout import CELL, lay_out
+from specc.reporting.figures.options import COLUMN, DEFAULTS, FONT, PAGE, Options
+
 INCH = 25.4
 
 # From Okabe and Ito's palette. Markers and dashes repeat what colour says, for print in grey.
@@ -32,7 +34,6 @@ DASHES = ("-", "--", ":", "-.", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3)
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "linestyle": "--", "zorder": 1}
 MOST_VECTOR_POINTS = 1000
 
-FONT = "DejaVu Sans"
 EAST_ASIAN_FONTS = (
     "Noto Sans CJK KR",
     "Noto Sans CJK JP",
@@ -44,6 +45,7 @@ EAST_ASIAN_FONTS = (
 )
 SETTINGS: dict[str, Any] = {
     "text.parse_math": False,
+    "text.hinting": "no_hinting",
     "font.size": 7,
     "axes.titlesize": 7,
     "figure.labelsize": 7,
@@ -76,23 +78,44 @@ NO_METADATA = {
 MOST_ROWS = 30
 MOST_NUMBERED_CELLS = 420
 
+_OPTIONS: ContextVar[Options] = ContextVar("options")
+"""Those of the figure that is being drawn."""
 
-def styled(**settings: Any) -> AbstractContextManager[None]:
+
+def styled(font: str = FONT, **settings: Any) -> AbstractContextManager[None]:
     """Matplotlib's defaults and ours, whatever the user has set, until the block ends."""
-    return style.context(["default", SETTINGS | {"font.family": _fonts()} | settings])
+    return style.context(["default", SETTINGS | _font_settings(font) | settings])
 
 
-@cache
-def _fonts() -> list[str]:
+def _font_settings(font: str) -> dict[str, Any]:
     installed = set(fontManager.get_font_names())
-    return [FONT, *(name for name in EAST_ASIAN_FONTS if name in installed), "sans-serif"]
+    others = [name for name in (FONT, *EAST_ASIAN_FONTS) if name in installed and name != font]
+    settings: dict[str, Any] = {"font.family": [font, *others, "sans-serif"]}
+    if font != FONT:
+        # Mathematics takes its letters from the font, and from STIX the signs that the font lacks.
+        faces: dict[str, dict[str, Any]] = {name: {} for name in ("rm", "sf", "tt", "cal")}
+        faces |= {"it": {"style": "italic"}, "bf": {"weight": "bold"}}
+        faces["bfit"] = faces["it"] | faces["bf"]
+        for name, face in faces.items():
+            settings[f"mathtext.{name}"] = FontProperties(family=[font], **face).get_fontconfig_pattern()
+        settings |= {"mathtext.fontset": "custom", "mathtext.fallback": "stix"}
+    return settings
 
 
-def as_file(figure: Figure, format: str, salt: str) -> bytes:
+def drawn(plot: Callable[[], Figure], options: Options) -> Figure:
+    token = _OPTIONS.set(options)
+    try:
+        with styled(options.font):
+            return lay_out(plot())
+    finally:
+        _OPTIONS.reset(token)
+
+
+def as_file(figure: Figure, format: str, salt: str, font: str) -> bytes:
     """The same figure always gives the same bytes. The ids in an SVG are made from `salt`."""
-    # Journals ask for TrueType (42), which cannot hold the outlines of most East Asian fonts.
-    font_type = 3 if format == "pdf" and _needs_another_font(figure) else 42
-    with styled(**{"svg.hashsalt": salt, "pdf.fonttype": font_type}), warnings.catch_warnings():
+    # Journals ask for TrueType (42), which cannot hold the outlines of OpenType or most East Asian fonts.
+    font_type = 3 if format == "pdf" and not _is_truetype(figure, font) else 42
+    with styled(font, **{"svg.hashsalt": salt, "pdf.fonttype": font_type}), warnings.catch_warnings():
         if format == "svg":
             # Its text stays text, for the reader's own fonts to show.
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -102,39 +125,71 @@ def as_file(figure: Figure, format: str, salt: str) -> bytes:
     return re.sub(rb'<g id="[^"]*"', b"<g", file.getvalue()) if format == "svg" else file.getvalue()
 
 
-def _needs_another_font(figure: Figure) -> bool:
-    letters = {letter for text in figure.findobj(Text) for letter in text.get_text()} - {"\n"}
-    return not set(map(ord, letters)) <= get_font(findfont(FONT)).get_charmap().keys()
+def _is_truetype(figure: Figure, font: str) -> bool:
+    letters = {ord(letter) for text in figure.findobj(Text) for letter in text.get_text() if letter != "\n"}
+    own, usual = (findfont(FontProperties(family=[name])) for name in (font, FONT))
+    known = get_font(own).get_charmap().keys() | get_font(usual).get_charmap().keys()
+    return letters <= known and not own.lower().endswith(".otf")
+
+
+def width_for(preferred: float) -> float:
+    """The width of the figure that is being drawn: the user's, or else the one that suits it."""
+    return _OPTIONS.get(DEFAULTS).width or preferred
 
 
 def _sheet(width: float, height: float) -> Figure:
-    return Figure(figsize=(width / INCH, height / INCH), layout="constrained")
+    return Figure(figsize=(width / INCH, height / INCH), dpi=144, layout="constrained")
 
 
 def single(width: float, height: float) -> tuple[Figure, Axes]:
-    figure = _sheet(width, height)
+    figure = _sheet(width_for(width), height)
     return figure, figure.add_subplot()
 
 
 def panels(
-    titles: Sequence[str], x: str = "", y: str = "", height: float = 50, same_y: bool = False
+    titles: Sequence[str],
+    x: str = "",
+    y: str = "",
+    height: float = 50,
+    same_y: bool = False,
+    square: bool = False,
 ) -> tuple[Figure, list[Axes]]:
-    """One titled panel each, up to three abreast, with the axes' names given once."""
-    across = 2 if len(titles) == 4 else min(len(titles), 3)
-    down = math.ceil(len(titles) / across)
-    figure = _sheet(COLUMN if across == 1 else PAGE, height * down + 10)
+    """One titled and lettered panel each, with the axes' names given once.
+
+    Up to three stand abreast on a page, and up to two in a column. `square` ones need no `height`.
+    """
+    count = len(titles)
+    width = width_for(COLUMN if count == 1 else PAGE)
+    if width == COLUMN:
+        across = 1 if count <= 3 else 2
+        height = height if count == 1 else min(height, 50 if across == 1 else 38)
+    else:
+        across = 2 if count == 4 else min(count, 3)
+        height *= 1.4 if count == 1 else 1
+    if square:
+        height = min(width / across - 4, 100 if count == 1 else 76, 210 / math.ceil(count / across))
+    figure = _sheet(width, height * math.ceil(count / across) + (5 if square else 10))
     all_axes: list[Axes] = []
     for at, title in enumerate(titles):
-        axes = figure.add_subplot(down, across, at + 1, sharey=all_axes[0] if same_y and at else None)
-        axes.set_title(fitted(title, 30 if across == 3 else 44))
+        shared = all_axes[0] if same_y and at else None
+        axes = figure.add_subplot(math.ceil(count / across), across, at + 1, sharey=shared)
+        axes.set_title(fitted(title, 60))
+        if count > 1:
+            axes.set_title(f"({_letter(at)}) ", loc="left", ha="right", x=-0.02, fontweight="bold")
+        if square and across == 1:
+            axes.set_box_aspect(1)
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        if at + across >= len(titles):
-            axes.set_xlabel(fitted(x, 34))
+        if at + across >= count:
+            axes.set_xlabel(fitted(x, 60))
         if at % across == 0:
-            axes.set_ylabel(fitted(y, 32))
+            axes.set_ylabel(fitted(y, 60))
         all_axes.append(axes)
     return figure, all_axes
+
+
+def _letter(at: int) -> str:
+    return ascii_lowercase[at % 26] * (1 + at // 26)
 
 
 def legend(figure: Figure, first: Sequence[str] = ()) -> None:
@@ -193,13 +248,13 @@ def number(value: float) -> str:
 
 def rows_of(labels: Sequence[str], name: str, pitch: float = 4) -> tuple[Figure, Axes]:
     """A chart with a row for each label, from the top down, and `name` under it."""
-    wide = max(map(len, labels)) > 26
-    texts = [fitted(label, 56 if wide else 26) for label in labels]
+    width = width_for(PAGE if max(map(len, labels)) > 26 else COLUMN)
+    texts = [fitted(label, 56 if width == PAGE else 26) for label in labels]
     pitch = max(pitch, 6.5) if any("\n" in text for text in texts) else pitch
-    figure, axes = single(PAGE if wide else COLUMN, 15 + pitch * max(len(labels), 3))
+    figure, axes = single(width, 15 + pitch * max(len(labels), 3))
     axes.set_yticks(range(len(labels)), texts)
     axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.set_xlabel(fitted(name, 34))
+    axes.set_xlabel(fitted(name, 60))
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.grid(axis="x")
     return figure, axes
@@ -244,26 +299,22 @@ def heat_map(
     across: Sequence[str],
     down: Sequence[str],
     texts: Sequence[Sequence[str]],
-    room: int,
     **colours: Any,
 ) -> QuadMesh:
-    """`room` is how many letters fit side by side under the map; more than that are turned."""
+    """Its cells hold the `texts`, if there is room for them."""
     rows, columns = shades.shape
     mesh = axes.pcolormesh(np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5, shades, **colours)
-    turned = (max(map(len, across)) + 1) * columns > room
-    turn: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if turned else {}
-    axes.set_xticks(range(columns), [fitted(label, 22) for label in across], **turn)
+    axes.set_xticks(range(columns), [fitted(label, 22) for label in across])
     axes.set_yticks(range(rows), [fitted(label, 22) for label in down])
     axes.set_ylim(rows - 0.5, -0.5)
     axes.spines[:].set_visible(False)
     cells = np.argwhere(np.isfinite(shades))
-    longest = max((len(texts[row][column]) for row, column in cells), default=0)
-    if len(cells) <= MOST_NUMBERED_CELLS and longest * columns <= room * 1.15:
+    if len(cells) <= MOST_NUMBERED_CELLS:
         lightness = mesh.to_rgba(shades)[..., :3] @ [0.3, 0.59, 0.11]
         for row, column in cells:
             ink = "black" if lightness[row, column] > 0.5 else "white"
-            text = texts[row][column]
-            axes.text(column, row, text, ha="center", va="center", color=ink, size=6, in_layout=False)
+            look: dict[str, Any] = {"ha": "center", "va": "center", "color": ink, "size": 6}
+            axes.text(column, row, texts[row][column], label=CELL, in_layout=False, **look)
     return mesh
 
 

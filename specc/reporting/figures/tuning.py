@@ -237,7 +237,7 @@ def _map(source: FigureSource, across: Levels, down: Levels, scores: list[float]
     figure, axes = style.single(PAGE if wide else COLUMN, max(62, 28 + 5 * len(down.labels)))
     texts = [[style.number(value) for value in row] for row in shades]
     colours = "viridis" if source.lower_is_better else "viridis_r"
-    mesh = style.heat_map(axes, shades, across.labels, down.labels, texts, 90 if wide else 30, cmap=colours)
+    mesh = style.heat_map(axes, shades, across.labels, down.labels, texts, cmap=colours)
     stopped = {cell for cell in zip(across.places, down.places, strict=True) if np.isnan(shades[cell[::-1]])}
     if stopped:
         axes.plot(*np.transpose(sorted(stopped)), **STOPPED)
