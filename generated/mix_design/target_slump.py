@@ -8,6 +8,7 @@ from functools import partial
 
 from specc.estimators import Prepared, Validation
 from specc.study import Target
+from specc.study.analyses import Sobol
 
 features = [
     "cement",
@@ -36,4 +37,5 @@ target = Target(
     features=features,
     validation=validation,
     metrics=["rmse", "r2"],
+    analyses=[Sobol(models=["gaussian_process"])],
 )

@@ -40,6 +40,7 @@ class Analysis:
 
 
 LEARNING_CURVE_SIZES = 5
+MOST_PAIR_POINTS = 30
 
 
 def _sizes_fault(sizes: Any) -> str | None:
@@ -52,6 +53,23 @@ def _sizes_fault(sizes: Any) -> str | None:
     if any(low >= high for low, high in pairwise(sizes)):
         return "Each size must be above the one before it."
     return None
+
+
+def _effects_fault(entries: Any) -> str | None:
+    if not (isinstance(entries, list) and entries):
+        return "`features` is a list of columns and pairs of columns, such as [d, rho, [d, rho]]."
+    for at, entry in enumerate(entries, 1):
+        names = entry if isinstance(entry, list) else [entry]
+        if not all(isinstance(name, str) for name in names):
+            return f"Entry {at} is not a column's name, or a pair of names. Put a name such as 28 in quotes."
+        if isinstance(entry, list) and not len(entry) == len(set(entry)) == 2:
+            return f"Entry {at} is not a pair of two different columns, such as [d, rho]."
+    return None
+
+
+def _samples_fault(samples: Any) -> str | None:
+    fits = type(samples) is int and 64 <= samples <= 65536 and samples.bit_count() == 1
+    return None if fits else "`samples` is a power of 2 from 64 to 65536, such as 1024 or 4096."
 
 
 def _count(name: str, summary: str, least: int, most: int) -> Option:
@@ -151,7 +169,7 @@ ANALYSES = {
         ),
         Analysis(
             "importance",
-            "The test score that a model loses when a feature is shuffled.",
+            "The test score that a model loses when a feature is shuffled, and its trees' own importances.",
             "Importance",
             (
                 _count("repeats", "Shuffles of each feature in each split. Default: 10.", 1, 1000),
@@ -161,16 +179,22 @@ ANALYSES = {
         ),
         Analysis(
             "effects",
-            "Partial dependence: the mean prediction at each value of a feature.",
+            "Partial dependence: the mean prediction at each value of a feature, or of a pair.",
             "Effects",
             (
                 Option(
                     "features",
-                    "The features to vary. Default: all that a model reads.",
-                    list[str],
+                    "The columns to vary, alone or in pairs such as `[a, b]`. Default: each input alone.",
+                    list[str | list[str]],
                     names="features",
+                    fault=_effects_fault,
                 ),
-                _count("points", "The most values of a numeric feature. Default: 20.", 2, 1000),
+                _count(
+                    "points",
+                    f"The most values of a numeric feature; in a pair, up to {MOST_PAIR_POINTS}. Default: 20.",
+                    2,
+                    1000,
+                ),
                 _ALTER,
                 _ANY_MODELS,
             ),
@@ -187,6 +211,23 @@ ANALYSES = {
             ),
             tasks=("regression", "classification"),
             extra="shap",
+        ),
+        Analysis(
+            "sobol",
+            "Each input's share of the variance of a model's prediction, if the inputs were independent.",
+            "Sobol",
+            (
+                Option(
+                    "samples",
+                    "A power of 2. Each split predicts this many rows for each input, and twice more. "
+                    "Default: 2048.",
+                    int,
+                    fault=_samples_fault,
+                ),
+                _ALTER,
+                _ANY_MODELS,
+            ),
+            tasks=("regression", "classification"),
         ),
         Analysis(
             "safety",
@@ -213,9 +254,10 @@ _ALSO_CALLED = {
     "vif": "collinearity multicollinearity variance_inflation variance_inflation_factor",
     "linearity": "ols least_squares",
     "calibration": "reliability_diagram reliability_curve calibration_curve calibration_plot",
-    "importance": "permutation permutation_importance feature_importance",
+    "importance": "permutation permutation_importance feature_importance tree_importance",
     "effects": "partial_dependence partial_dependence_plot pdp",
     "shap": "shapley shap_values shapley_values contributions",
+    "sobol": "sobol_indices sobol_index global_sensitivity variance_decomposition",
     "safety": "safety_factor safety_factors partial_factor resistance_factor annex_d model_uncertainty",
 }
 """Other names for the same analysis, as papers and libraries have them."""

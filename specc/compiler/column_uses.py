@@ -100,7 +100,12 @@ def column_uses(loaded: LoadedSpec, cascades: Mapping[str, Mapping[str, str]]) -
             if option.names == "column":
                 found.add(("analyses", analysis.name, option.name), value)
             elif option.names == "features":
-                found.add_each(("analyses", analysis.name, option.name), value)
+                for at, entry in enumerate(value):
+                    path: KeyPath = ("analyses", analysis.name, option.name, at)
+                    if isinstance(entry, str):
+                        found.add(path, entry)
+                    else:
+                        found.add_each(path, entry)
     _add_inputs(found, spec, lambda *keys: keys)
     for model in loaded.variants.models:
         _add_inputs(found, model.entry, model.path)

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from sklearn.inspection import partial_dependence
 from sklearn.linear_model import LinearRegression
+from sklearn.tree import DecisionTreeRegressor
 
 from specc.catalogue.analyses import analysis_hint
 from specc.study.analyses import shap
@@ -37,6 +38,31 @@ def test_importance_and_effects_of_a_line_equal_the_closed_form_and_sklearn(proj
     np.testing.assert_allclose(numbers["value"], expected["average"][0])
     assert kinds["other"].to_list() == ["round", "square"]
     assert kinds["value"][0] - kinds["value"][1] == pytest.approx(1)
+
+
+def test_effects_of_pairs_and_the_importances_of_trees_equal_sklearn(project):
+    table = smooth_table(120).with_columns(y=pl.col("a") * pl.col("b") * (1 + (pl.col("kind") == "round")))
+    project.run(
+        SPLIT + "features: [a, b, kind]\nmodels: {decision_tree: {params: {max_depth: 3}}, ridge: {}}\n"
+        "analyses: {importance: {repeats: 1}, effects: {points: 4, features: [a, [a, b], [kind, a]]}}",
+        table,
+    )
+    train = rows_of(project, table, "train")
+    X = train.select("a", "b", pl.col("kind") == "square").to_numpy()
+    tree = DecisionTreeRegressor(max_depth=3, random_state=0).fit(X, train["y"])
+    grids = {at: np.linspace(*np.quantile(table[name], [0.05, 0.95]), 4) for at, name in enumerate("ab")}
+    grids[2] = np.array([0.0, 1.0])
+    for first, pair in (("a", [0, 1]), ("kind", [2, 0])):
+        stored = project.sql(
+            "SELECT other_value::DOUBLE AS second, value FROM diagnostics WHERE analysis = 'pair_effects' "
+            f"AND model = 'decision_tree' AND subject = '{first}' ORDER BY subject_value, second"
+        )
+        expected = partial_dependence(tree, X, pair, custom_values=grids, method="brute")["average"]
+        np.testing.assert_allclose(stored["value"], expected.ravel())
+        np.testing.assert_allclose(stored["second"][:4], grids[pair[1]])
+    shares = project.sql("SELECT model, value FROM diagnostics WHERE statistic = 'share' ORDER BY subject")
+    assert set(shares["model"]) == {"decision_tree"}
+    np.testing.assert_allclose(shares["value"], tree.feature_importances_)
 
 
 @pytest.mark.parametrize("extra", [0, 4])

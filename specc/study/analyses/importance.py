@@ -1,4 +1,4 @@
-"""How much of its test score a model loses when a feature is shuffled."""
+"""How much of its test score a model loses when a feature is shuffled, and what its trees say themselves."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -26,6 +26,7 @@ class _Shuffles(NamedTuple):
     metric: Metric
     names: list[str]
     rows: list[PredictedRows]
+    in_trees: dict[str, float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,17 +60,46 @@ class Importance(Explanation):
         predictions = [probe.predict(frame), *probe.predict_each(shuffled, len(at))]
         rows = [PredictedRows(actual, one) for one in predictions]
         repeat = 0 if split.pooled else split.repeat
-        return _Shuffles(repeat, setup.study.deciding_metric, [name for name, _ in cases], rows)
+        return _Shuffles(
+            repeat, setup.study.deciding_metric, [name for name, _ in cases], rows, _in_trees(probe)
+        )
 
     def over_splits(self, model: str, splits: Sequence[_Shuffles]) -> Findings:
         repeats = groupby(splits, key=lambda split: split.repeat)
         costs = [cost for _, repeat in repeats for cost in _costs(list(repeat))]
         by_feature = values_by_key(costs).items()
         means = [(name, None, "mean", own.mean() if len(own) else np.nan) for name, own in by_feature]
-        sds = [(name, None, "sd", own.std(ddof=1) if len(own) > 1 else np.nan) for name, own in by_feature]
+        sds = [(name, None, "sd", _sd(own)) for name, own in by_feature]
         message = "`importance` leaves out the shuffles for which the first metric is undefined."
         notes = [Note(self.name, self.name, message)] if any(np.isnan(cost) for _, cost in costs) else []
-        return diagnostics(self.name, means + sds, notes, model)
+        shares = values_by_key(share for split in splits for share in split.in_trees.items()).items()
+        in_trees = [(name, None, "share", own.mean()) for name, own in shares]
+        in_trees += [(name, None, "share_sd", _sd(own)) for name, own in shares]
+        found = diagnostics(self.name, means + sds, notes, model)
+        return Findings.pooled([found, diagnostics("tree_importance", in_trees, model=model)])
+
+
+def _sd(values: np.ndarray) -> float:
+    return float(values.std(ddof=1)) if len(values) > 1 else np.nan
+
+
+def _in_trees(probe: Probe) -> dict[str, float]:
+    """Each of the model's own features, with its share of the library's `feature_importances_`."""
+    model = probe.prepared
+    if model is None or hasattr(model.estimator_, "coef_"):
+        return {}
+    if (weights := getattr(model.estimator_, "feature_importances_", None)) is None:
+        return {}
+    owners = np.array(model.preparation_.encoder.owners)
+    if model.preparation_.transformers or len(weights) != len(owners):
+        message = (
+            f"The trees of `{probe.name}` do not split on its features, so their importances are left out."
+        )
+        probe.notes.append(Note("importance", probe.name, message))
+        return {}
+    weights = np.nan_to_num(np.asarray(weights, dtype=float))
+    # A feature that selection dropped in this split has no column, and so counts as 0.
+    return {name: weights[owners == name].sum() / (weights.sum() or 1) for name in probe.inputs.features}
 
 
 def _costs(splits: Sequence[_Shuffles]) -> Iterator[tuple[str, float]]:

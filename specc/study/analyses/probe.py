@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -12,6 +13,9 @@ import polars as pl
 from specc.catalogue.analyses import Alter
 from specc.errors import UserError
 from specc.estimators.corrections import corrections_in
+from specc.estimators.prepared import Prepared
+from specc.estimators.search.search import Search
+from specc.estimators.threshold import Threshold
 from specc.estimators.training import FitError, columns_read, outputs_of
 from specc.fitting.fit import Failure
 from specc.fitting.rows import Rows
@@ -56,6 +60,26 @@ class Probe:
         other = copy(self)
         other._start_from(names)
         return other
+
+    @property
+    def prepared(self) -> Prepared | None:
+        """The single model inside any threshold and search, or None for a combiner or a formula."""
+        model = self.fitted.model_ if isinstance(self.fitted, Threshold) else self.fitted
+        model = model.best_estimator_ if isinstance(model, Search) else model
+        return model if isinstance(model, Prepared) else None
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return np.unique(self.setup.rows.y).tolist() if self.setup.study.task.has_classes else []
+
+    def outputs(self, predictions: Predictions) -> np.ndarray:
+        """As `as_matrix`, for all the study's classes. One that the split never trained on scores 0."""
+        return as_matrix(predictions.over(np.array(self.classes)) if self.classes else predictions)
+
+    def is_ordered(self, name: str) -> bool:
+        """Whether a column holds numbers or dates, and not categories."""
+        kind = self.frame.schema[name]
+        return (kind.is_numeric() or kind.is_temporal()) and name not in self.setup.study.categorical
 
     def random(self, stream: int) -> np.random.Generator:
         """The same for every model, so that they are compared on the same rows."""
