@@ -17,6 +17,8 @@ from specc.cli.options import (
     workers_option,
 )
 from specc.errors import RunError, UserError
+from specc.notes import Note
+from specc.repeated_notes import for_targets
 from specc.warehouse.formats import FORMATS, SUFFIXES, PlainTable, frame_as_csv, is_formula, save_frame
 
 ATTRITION = """
@@ -153,13 +155,15 @@ def show_command(run: str, target: str | None) -> None:
         print_table(attrition if several else attrition.without("target"))
         click.echo()
     print_leaderboards(stored)
-    if notes := query_run(stored, "SELECT subject, message, target FROM notes").rows:
+    if notes := query_run(stored, "SELECT target, kind, subject, message FROM notes").rows:
         click.echo()
         print_heading("Notes")
-        for subject, message, owner in notes:
+        scoped = []
+        for owner, kind, subject, message in notes:
             named = message if not subject or f"`{subject}`" in message else f"{subject}: {message}"
-            scope = f"For the target `{owner}`: " if several and owner else ""
-            click.echo(f"- {visible(scope + named)}")
+            scoped.append((owner if several else None, Note(kind, subject, named)))
+        for note in for_targets(scoped):
+            click.echo(f"- {visible(note.message)}")
 
 
 @commands.command("report")

@@ -13,6 +13,7 @@ from specc.data.ingest import Audit, Table, with_target
 from specc.errors import SettingError
 from specc.notes import Note
 from specc.program.definition import StudyDefinition
+from specc.repeated_notes import for_targets
 from specc.splits.groups import Groups, groups_of, merged, twins_in, with_twins
 from specc.splits.holdouts import EachClass, SplitRows
 from specc.splits.suspect_columns import decides, distinct
@@ -70,10 +71,7 @@ def by_scope(notes: Mapping[str, Sequence[Note]]) -> list[tuple[str | None, Note
 
 def said_once(notes: Mapping[str, Sequence[Note]]) -> list[Note]:
     """The notes of all targets as one list, in which a note that only some have names its target."""
-    return [
-        note._replace(message=for_target(target, note.message)) if target and len(notes) > 1 else note
-        for target, note in by_scope(notes)
-    ]
+    return for_targets((target if len(notes) > 1 else None, note) for target, note in by_scope(notes))
 
 
 @contextmanager

@@ -28,6 +28,7 @@ from specc.scoring.metrics import Metric
 from specc.scoring.predictions import PredictedRows
 from specc.splits.holdouts import SplitRows
 from specc.study.analyses.analysis import AnalysedModel, Findings
+from specc.study.fit_warnings import in_spec_terms
 from specc.study.intervals import with_interval
 from specc.study.ranking import Ranking
 from specc.study.search_edges import adaptive_ranges, edges
@@ -226,11 +227,13 @@ def _changed_params(model: Any) -> dict[str, Any]:
 
 
 def fit_notes(results: Sequence[ModelResult], metric: Metric) -> list[Note]:
-    """At most one note of each kind for a model, however many splits gave cause."""
+    """A model gets each note once, however many splits gave cause. A seed's warnings are its parent's."""
     notes: dict[tuple[str, str], str] = {}
+    warned: dict[tuple[str, str], list[str]] = {}
+    kinds = {result.model: result.description.kind for result in results}
     for result in results:
-        for warning in result.warnings:
-            notes.setdefault(("fit_warning", result.model), f"Fitting `{result.model}` warned: {warning}")
+        owner = result.parent if result.role == "seed" and result.parent else result.model
+        warned.setdefault((owner, kinds[owner]), []).extend(result.warnings)
         for error in (error for trial in result.trials for error in trial.errors if error):
             message = (
                 f"Some candidates of `{result.model}` failed and could not win; see `trials`. One: {error}"
@@ -242,7 +245,12 @@ def fit_notes(results: Sequence[ModelResult], metric: Metric) -> list[Note]:
             if count > len(splits) / 2:
                 message = (
                     f"The best `{key}` of `{model}` is at the {side} end of the values searched, "
-                    f"and still gaining. Give its `search` {side}er values."
+                    f"and still gaining. Give `search` {side}er values."
                 )
                 notes.setdefault(("search_edge", model), message)
-    return [Note(*key, message) for key, message in notes.items()]
+    warnings = [
+        Note("fit_warning", model, f"Fitting `{model}` warned: {text}")
+        for (model, kind), own in warned.items()
+        for text in in_spec_terms(own, kind)
+    ]
+    return [*warnings, *(Note(*key, message) for key, message in notes.items())]

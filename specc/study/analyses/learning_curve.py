@@ -22,6 +22,7 @@ from specc.scoring.metrics import Metric
 from specc.scoring.predictions import PredictedRows
 from specc.splits.folds import Validation
 from specc.study.analyses.analysis import AnalysedModel, Analysis, Findings, is_among
+from specc.study.fit_warnings import in_spec_terms
 from specc.study.setup import Setup
 
 _TABLE = "learning_curves"
@@ -178,7 +179,8 @@ def _notes(scores: pl.DataFrame) -> Iterator[Note]:
         message = f"The learning curve of `{model}` is NULL at {sizes} rows, where a fit failed: "
         yield Note("learning_curve", model, message + failed["error"][0])
     for (model,), warned in scores.drop_nulls("warning").group_by("model", maintain_order=True):
-        yield Note("fit_warning", model, f"The learning curve of `{model}` warned: {warned['warning'][0]}")
+        for text in in_spec_terms(warned["warning"]):
+            yield Note("fit_warning", model, f"The learning curve of `{model}` warned: {text}")
     for metric in scores.filter(pl.col("score").is_nan())["metric"].unique(maintain_order=True):
         message = f"`{metric}` is undefined at some points of the learning curves, and is NULL there."
         yield Note("undefined_metric", metric, message)

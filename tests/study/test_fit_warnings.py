@@ -1,0 +1,67 @@
+import warnings
+
+import numpy as np
+import pytest
+from sklearn import kernel_ridge, linear_model, neighbors, neural_network, preprocessing, svm
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+from specc.notes import Note
+from specc.repeated_notes import for_targets
+from specc.study.fit_warnings import in_spec_terms
+
+X = np.random.default_rng(0).normal(size=(30, 3))
+X = np.column_stack([X, X[:, 0] + 1e-9 * X[:, 1]])
+Y = (3 * X[:, 0] + X[:, 1] ** 2 > 1) * 1
+
+
+@pytest.mark.parametrize(
+    ("model", "key"),
+    [
+        (linear_model.Lasso(1e-6, max_iter=1), "`max_iter`"),
+        (linear_model.LogisticRegression(max_iter=1), "`max_iter`"),
+        (linear_model.LogisticRegression(max_iter=1, solver="saga"), "`max_iter`"),
+        (linear_model.Ridge(1e-14), "`alpha`"),
+        (linear_model.RidgeCV(cv=30), "`cv`"),
+        (kernel_ridge.KernelRidge(alpha=0), "`alpha`"),
+        (svm.SVR(max_iter=1), "`C`"),
+        (svm.LinearSVR(max_iter=1), "`C`"),
+        (neural_network.MLPRegressor(max_iter=1), "`learning_rate_init`"),
+        (GaussianProcessRegressor(kernels.RBF(0.01, (0.001, 0.01)), alpha=1), "`select`"),
+        (GaussianProcessRegressor(kernels.WhiteKernel(10, (10, 20))), "`alpha`"),
+        (GaussianProcessRegressor(kernels.ConstantKernel(1e-3, (1e-4, 1e-3)), alpha=0.1), "`constant_value`"),
+        (preprocessing.QuantileTransformer(), "`n_quantiles`"),
+        (neighbors.LocalOutlierFactor(50), "`n_neighbors`"),
+    ],
+)
+def test_what_the_installed_library_says_is_known(model, key):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model.fit(X, Y)
+    (said,) = in_spec_terms(str(one.message) for one in caught)
+    assert key in said
+
+
+def test_an_unknown_warning_is_kept_once_whatever_its_figures():
+    assert in_spec_terms(["Odd {0}\n by 1.5e-3", "Odd {0} by 20", "New"]) == ["Odd {0} by 1.5e-3", "New"]
+
+
+def test_a_note_names_its_targets_and_models_together_and_loses_none():
+    def note(model, text="odd"):
+        return Note("fit_warning", model, f"Fitting `{model}` warned: {text}")
+
+    scoped = [(target, note(model)) for target in "yz" for model in "ab"]
+    assert [one.message for one in for_targets([*scoped, ("y", note("c")), ("y", note("a", "new"))])] == [
+        "For the targets `y` and `z`: Fitting `a` and `b` warned: odd",
+        "For the target `y`: Fitting `c` warned: odd",
+        "For the target `y`: Fitting `a` warned: new",
+    ]
+
+
+def test_variants_and_splits_share_one_printed_note_and_each_model_stores_its_own(project):
+    spec = "split: {test: {folds: 2}, folds: 2}\nmodels: {svm: {params: {max_iter: 1}, vary: {C: [1, 2]}}}"
+    done = project.cli("run", project.spec(spec), "--workers", 1)
+    for text in (done.stderr, project.cli("show", "study").stdout):
+        assert text.count("warned") == 1 and "`svm[C=1]` and `svm[C=2]` warned: the solver stopped" in text
+    assert project.sql("FROM notes WHERE kind = 'fit_warning'")["subject"].to_list() == [
+        "svm[C=1]",
+        "svm[C=2]",
+    ]
