@@ -29,7 +29,7 @@ def marked(label: str) -> str:
     return "".join(OPEN + one + CLOSE if at % 2 else one.replace(r"\$", "$") for at, one in enumerate(parts))
 
 
-def label_of(name: str, labels: Mapping[str, str]) -> str:
+def label_in(name: str, labels: Mapping[str, str]) -> str:
     try:
         return marked(labels[name]) if name in labels else name
     except ValueError:

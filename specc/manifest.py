@@ -32,6 +32,8 @@ class Manifest:
     """The text of each spec that it extends, nearest first, by the name under which a run stores it."""
     module_folders: dict[str, str] = field(default_factory=dict)
     """For each module that lies beside an extended spec, that folder's path from the spec's own."""
+    unlabelled_hash: str | None = None
+    """For a spec with labels, the checksum of the rest. Other labels are no new attempt on the test rows."""
 
     def spec_files(self) -> dict[str, bytes]:
         own = (
@@ -41,7 +43,7 @@ class Manifest:
         return {name: text.encode() for name, text in texts.items()}
 
     def content(self) -> bytes:
-        stated = {key: value for key, value in asdict(self).items() if value != {}}
+        stated = {key: value for key, value in asdict(self).items() if value not in ({}, None)}
         return (json.dumps(stated, indent=2, ensure_ascii=False) + "\n").encode()
 
     @classmethod

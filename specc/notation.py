@@ -62,6 +62,25 @@ def notation(source: str) -> Notation:
     return whole
 
 
+def as_factor(source: str) -> str:
+    r"""LaTeX that can be multiplied, or raised to a power, without changing its meaning.
+
+    >>> as_factor("f_c"), as_factor("a/d"), as_factor("f^*")
+    ('f_{c}', '\\left(a/d\\right)', '{f^{*}}')
+    """
+    latex, markup = notation(source)
+    line = _on_the_line(markup)
+    if not (line.isalpha() and (len(line) == 1 or re.match(rf"\\math..\{{{line}\}}", latex))):
+        return rf"\left({latex}\right)"
+    return f"{{{latex}}}" if "^" in latex else latex
+
+
+def _on_the_line(markup: Markup) -> str:
+    """Without scripts and primes."""
+    bases = [one for one in markup if isinstance(one, str) or one[0] not in ("sub", "sup")]
+    return "".join(one for one in as_text(bases) if one != "′" and not unicodedata.combining(one))
+
+
 def as_text(markup: Markup) -> str:
     """For places that can set no subscript.
 
@@ -165,6 +184,5 @@ def _atom(tokens: deque[str], font: str, depth: int) -> Notation:
 
 def _as_one(markup: Markup) -> Markup:
     """In brackets, unless it is a number or one symbol with its scripts."""
-    bases = [one for one in markup if isinstance(one, str) or one[0] not in ("sub", "sup")]
-    text = as_text(bases).replace("′", "")
+    text = _on_the_line(markup)
     return markup if len(text) == 1 or text.isdigit() else ["(", *markup, ")"]

@@ -56,7 +56,7 @@ study = Study(
     validation=validation,
     metrics=["mape", "ratio_mean", "ratio_cov", "r2", "coverage", "interval_width"],
     analyses=[
-        Effects(features=["d", "rho"], models=["corrected"]),
+        Effects(features=["d", "rho", ["d", "rho"]], models=["corrected"]),
         Shap(models=["corrected"]),
         Safety(fractile=0.05, beta=3.8, models=["ec2", "power_law", "corrected"]),
     ],

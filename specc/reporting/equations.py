@@ -1,6 +1,7 @@
 """The final equations of a run, each with what a designer needs in order to use it."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ import polars as pl
 from specc.data.expressions.checks import parse
 from specc.data.expressions.latex import latex
 from specc.data.expressions.symbols import symbol
+from specc.labels import MARKED, split_unit
+from specc.notation import as_factor
 from specc.prose import counted, listed
 from specc.reporting.answer import bracketed
 from specc.reporting.facts import Facts
@@ -30,6 +33,7 @@ MOST_VALUES = 12
 @dataclass(frozen=True)
 class PrintedEquation:
     model: str
+    label: str
     at: int
     """Its place among the target's equations, by validation rank."""
     expression: str
@@ -63,30 +67,62 @@ def final_equations(facts: Facts) -> list[PrintedEquation]:
         expression = final[model]["expression"]
         constants = json.loads(final[model]["details"] or "{}").get("constants") or {}
         names = [facts.target_name, *parse(expression).columns]
-        stand_ins = _stand_ins(names)
-        symbols = [{"printed as": stand_ins.get(name)} | _symbol(facts, name) for name in names]
-        right = latex(expression, stand_ins) if stand_ins.keys() - names[:1] else final[model]["latex"]
+        printed_as = _printed_as(facts, names)
+        set_as = {name: one for name, (_, one) in printed_as.items()}
+        symbols = [
+            _symbol(facts, name, printed_as[name][0] if name in printed_as else None) for name in names
+        ]
+        right = final[model]["latex"]
+        if set_as.keys() - names[:1]:
+            right = latex(expression, set_as, _rows(facts, names[1:]))
         tables = {
             "symbols": ("Symbols and range of validity", symbols),
             "constants": ("Constants", [{"constant": name, "value": one} for name, one in constants.items()]),
         }
-        lines = lines_of(f"{symbol(stand_ins.get(names[0], names[0]))} = {right}")
+        lines = lines_of(f"{set_as.get(names[0]) or symbol(names[0])} = {right}")
         is_fitted = model not in fixed
         has_factors = factors.get(model, {}).get("characteristic") is not None
         sentences = list(_standing(facts, model, is_fitted, has_factors))
-        printed.append(PrintedEquation(model, at, expression, is_fitted, lines, sentences, with_rows(tables)))
+        printed.append(
+            PrintedEquation(
+                model, facts.label(model), at, expression, is_fitted, lines, sentences, with_rows(tables)
+            )
+        )
     return printed
 
 
-def _stand_ins(names: Sequence[str]) -> dict[str, str]:
-    """Short names for those with letters that plain LaTeX cannot set, and that would print as codes."""
-    taken = set(map(symbol, names))
-    free = (name for number in count(1) if symbol(name := f"x{number}") not in taken)
-    return {name: next(free) for name in names if not name.isascii() and "[U" in symbol(name)}
+def _printed_as(facts: Facts, names: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """For the columns that are not set as their names are, the symbol in a table's cell and in LaTeX."""
+    found = {}
+    for name in names:
+        label = split_unit(facts.label(name))[0]
+        if name in facts.labels and MARKED.fullmatch(label):
+            found[name] = label, as_factor(label[1:-1])
+
+    def look(name: str) -> str:
+        return re.sub("[{}]", "", found[name][1] if name in found else symbol(name))
+
+    # Labels that differ only in their units would give two columns one symbol, so these keep their names.
+    while alike := [name for name in found if sum(look(other) == look(name) for other in set(names)) > 1]:
+        found = {name: one for name, one in found.items() if name not in alike}
+    # Letters that plain LaTeX cannot set would print as codes.
+    taken = set(map(look, names))
+    free = (name for number in count(1) if look(name := f"x{number}") not in taken)
+    odd = [name for name in names if name not in found and not name.isascii() and "[U" in symbol(name)]
+    return found | {name: (one, symbol(one)) for name, one in zip(odd, free, strict=False)}
 
 
-def _symbol(facts: Facts, name: str) -> dict[str, Any]:
-    row: dict[str, Any] = {"symbol": name, "unit": facts.unit(name), "from": None, "to": None, "values": None}
+def _rows(facts: Facts, names: Sequence[str]) -> pl.DataFrame | None:
+    """They decide how many digits the constants need."""
+    columns = {name: facts.column(name) for name in names}
+    return None if any(one is None for one in columns.values()) else pl.DataFrame(columns)
+
+
+def _symbol(facts: Facts, name: str, printed_as: str | None) -> dict[str, Any]:
+    label, unit = split_unit(facts.labels[name]) if name in facts.labels else (None, None)
+    row: dict[str, Any] = {"printed as": printed_as, "symbol": name}
+    row |= {"meaning": None if label == printed_as else label, "unit": unit or facts.unit(name)}
+    row |= {"from": None, "to": None, "values": None}
     if (column := facts.column(name)) is not None and not column.dtype.is_nested():
         known = column.drop_nulls()
         if column.dtype.is_numeric():

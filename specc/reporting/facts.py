@@ -14,7 +14,7 @@ from specc.catalogue.steps import StepKind, step_named
 from specc.columns import values_of
 from specc.compiler.resolved import ResolvedModel, ResolvedStudy
 from specc.compiler.resolver import TableSummary, stored_study
-from specc.labels import label_of, shows_unit
+from specc.labels import label_in, shows_unit, split_unit
 from specc.notes import Note
 from specc.tasks import Task, task_named
 from specc.warehouse.caveats import Reuse, reuse_of
@@ -282,17 +282,20 @@ class Facts:
     def unit(self, column: str) -> str | None:
         return self.run.about.get("units", {}).get(column)
 
-    def with_unit(self, column: str) -> str:
+    def with_unit(self, column: str, wording: str = "{}") -> str:
+        """`wording` goes around the name, and the unit after both."""
         label, unit = self.label(column), self.unit(column)
-        return (
-            f"{label} ({unit})" if unit and not (column in self.labels and shows_unit(label, unit)) else label
-        )
+        if column in self.labels and (parts := split_unit(label))[1] and wording != "{}":
+            label, unit = parts
+        elif column in self.labels and unit and shows_unit(label, unit):
+            unit = None
+        return wording.replace("{}", label, 1) + (f" ({unit})" if unit else "")
 
     @cached_property
     def labels(self) -> dict[str, str]:
         """Those of the spec, and those that seeds and untuned twins take from their parents."""
         given = self.run.about.get("labels", {})
-        labels = {name: label_of(name, given) for name in given}
+        labels = {name: label_in(name, given) for name in given}
         if labels:
             children = self.models.drop_nulls("parent").filter(pl.col("role") != "selected")
             # A parent's name is the shorter one, so it has its label by the time that its children ask.
@@ -305,6 +308,16 @@ class Facts:
     def label(self, name: str) -> str:
         """What is shown for a column, a class or a model. `reporting/labels.py` sets its mathematics."""
         return self.labels.get(name, name)
+
+    def short(self, name: str) -> str:
+        """As `label`, but without a unit that `unit` gives too."""
+        return (
+            split_unit(self.labels[name])[0] if self.unit(name) and name in self.labels else self.label(name)
+        )
+
+    def quoted(self, name: str) -> str:
+        """For a sentence: its label, or else its name in backticks."""
+        return self.short(name) if name in self.labels else f"`{name}`"
 
     def unlabelled(self) -> Self:
         """The same facts under plain names, for files that programs read."""

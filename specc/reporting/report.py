@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
@@ -35,6 +35,7 @@ from specc.reporting.figures import (
 )
 from specc.reporting.figures.options import DEFAULTS, Options
 from specc.reporting.figures.source import Exhibit, FigureSource, file_name
+from specc.reporting.labels import in_page
 from specc.reporting.methods import methods
 from specc.reporting.safety import safety_figure
 from specc.reporting.shared import labelled
@@ -125,7 +126,7 @@ def write_report(run: StoredRun, output: Path, folder: Path | None, options: Opt
     ]
     questions = _questions(run, sources)
     parts += [part for _, part in questions]
-    write(output, _page(run, shared, targets, questions).encode())
+    write(output, in_page(_page(run, shared, targets, questions)).encode())
     if folder is None:
         return
     for part in parts:
@@ -133,16 +134,38 @@ def write_report(run: StoredRun, output: Path, folder: Path | None, options: Opt
             write(folder / f"{exhibit.name}.svg", part.svgs[exhibit.name])
             write(folder / f"{exhibit.name}.pdf", exhibit.saved("pdf"))
             write(folder / f"{exhibit.name}.png", exhibit.saved("png"))
-    named = {part.named(name): table for part in parts for name, table in part.tables.items()}
-    for target in targets:
-        for equation in target.equations:
-            stem = target.part.named(file_name("equation", equation.at, equation.model))
-            write(folder / f"{stem}.tex", equation.display.encode())
-            named |= {f"{stem}-{name}": table for name, table in equation.tables.items()}
+    printed = _equations(own, [target.equations for target in targets])
+    for stem, equation in printed.items():
+        write(folder / f"{stem}.tex", equation.display.encode())
+    named = _tables(parts, printed)
     for name, table in named.items():
-        write(folder / f"{name}.csv", as_csv(table.result).encode())
         write(folder / f"{name}.md", as_markdown(table.shown).encode())
         write(folder / f"{name}.tex", table.latex.encode())
+    for name, table in (_unlabelled_tables(run, sources) if sources[0].labels else named).items():
+        write(folder / f"{name}.csv", as_csv(table.result).encode())
+
+
+def _equations(parts: Sequence[Part], of_each: Iterable[list[PrintedEquation]]) -> dict[str, PrintedEquation]:
+    """By the names of their files."""
+    return {
+        part.named(file_name("equation", one.at, one.model)): one
+        for part, own in zip(parts, of_each, strict=True)
+        for one in own
+    }
+
+
+def _tables(parts: Sequence[Part], equations: Mapping[str, PrintedEquation]) -> dict[str, Table]:
+    named = {part.named(name): table for part in parts for name, table in part.tables.items()}
+    return named | {
+        f"{stem}-{name}": one for stem, own in equations.items() for name, one in own.tables.items()
+    }
+
+
+def _unlabelled_tables(run: StoredRun, sources: Sequence[FigureSource]) -> dict[str, Table]:
+    """Programs read CSV files, and join them with the warehouse by the plain names."""
+    sources = [one.unlabelled() for one in sources]
+    parts, questions = _parts(sources), [part for _, part in _questions(run, sources)]
+    return _tables([*parts, *questions], _equations(parts[1:], map(final_equations, sources)))
 
 
 def exhibits(run: StoredRun, options: Options = DEFAULTS) -> list[Exhibit]:

@@ -70,7 +70,7 @@ def safety_rows(facts: Facts) -> list[dict[str, Any]]:
         }
         whose = "formula" if model in fixed else "splits' fits"
         rows.append(
-            {"model": model}
+            {"model": facts.label(model)}
             | {text: shown[name] for name, text in _HEADINGS.items()}
             | {"factors belong to": None if own["characteristic"] is None else whose}
             | {"why a factor is missing": _lack(own)}
@@ -82,7 +82,7 @@ def safety_remarks(facts: Facts) -> Iterator[str]:
     """What is said under the table."""
     if not (found := _by_model(facts)):
         return
-    if whose := whose_factors(facts.run, found):
+    if whose := whose_factors(facts.run, found, facts.quoted):
         yield whose
     rule = "Each factor is the geometric mean ratio × exp(−k × SD of ln ratio)."
     yield f"{rule} {_WEIGHTS}" if any(map(_is_grouped, found.values())) else rule
@@ -98,8 +98,9 @@ def safety_sentences(facts: Facts) -> Iterator[str]:
         derived += f" with the sensitivity factor {own['alpha']:g}"
     yield (
         "Following EN 1990 Annex D, we took the ratio of actual to predicted values in the test rows as "
-        f"lognormal with unknown variance, and derived {derived}."
+        "lognormal with unknown variance."
     )
+    yield f"We derived {derived}."
     if _is_grouped(own):
         yield (
             "Since the rows of a group err together, the number of tests and the degrees of freedom were "
@@ -128,7 +129,9 @@ def safety_figure(source: FigureSource) -> Iterator[Exhibit]:
         factors["design"] = f"Design factor (β = {first['beta']:g})"
 
     def draw() -> Figure:
-        figure, all_axes = style.panels(models, "Normal quantile", "Actual / predicted", same_y=True)
+        figure, all_axes = style.panels(
+            list(map(source.label, models)), "Normal quantile", "Actual / predicted", same_y=True
+        )
         for axes, model in zip(all_axes, models, strict=True):
             own, ratios = found[model], frame.filter(pl.col("model") == model)["ratio"].to_numpy()
             normal = ndtri((np.arange(len(ratios)) + 0.5) / len(ratios))

@@ -29,8 +29,14 @@ class LoadedSpec:
 
     @property
     def spec_hash(self) -> str:
-        """A checksum of what the spec means. Comments, layout, labels and YAML or TOML do not count."""
-        return checksum(self.spec.model_dump(mode="json", exclude_unset=True, exclude={"labels"}))
+        """A checksum of what the spec means. Comments, layout and the choice of YAML or TOML do not count."""
+        return checksum(self.spec.model_dump(mode="json", exclude_unset=True))
+
+    @property
+    def unlabelled_hash(self) -> str | None:
+        """What `spec_hash` would be without `labels`, if the spec has that key."""
+        values = self.spec.model_dump(mode="json", exclude_unset=True)
+        return None if values.pop("labels", None) is None else checksum(values)
 
     def folder_of(self, key: KeyPath) -> Path:
         """The folder of the file that wrote a key: the spec's own, or one that it extends."""

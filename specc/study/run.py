@@ -81,6 +81,8 @@ def run_study(
     code.require_same_libraries(by_content=True)
     print_notes([*said_once({target: found.notes for target, found in findings.items()}), *designs.notes])
     facts = [_about(*one) | {"platform_only": platform_only(readers, code.used)} for one in setups]
+    if manifest.unlabelled_hash:
+        facts = [own | {"unlabelled_hash": manifest.unlabelled_hash} for own in facts]
     record = RunRecord(
         study=study.name,
         started_at=started,

@@ -168,8 +168,8 @@ def _by_value(connection: DuckDBPyConnection, run: StoredRun, other: StoredRun) 
 
 
 def _spec(run: StoredRun) -> tuple[str, str | None]:
-    """Identifies what was tried. Each edit of the generated code counts as another spec."""
-    return run.spec_hash, run.code_hash if run.edited else None
+    """Identifies what was tried. An edit of the generated code counts as another spec. Labels do not."""
+    return run.about.get("unlabelled_hash", run.spec_hash), run.code_hash if run.edited else None
 
 
 def _columns(run: StoredRun) -> set[str]:

@@ -1,6 +1,6 @@
 """A run's stored safety factors, and whose they are, for the terminal and the report."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from specc.prose import listed
@@ -27,7 +27,9 @@ def fixed_formulas(run: StoredRun) -> set[str]:
     return {model for (model,) in query_run(run, FIXED).rows}
 
 
-def whose_factors(run: StoredRun, factors: dict[str, dict[str, Any]]) -> str | None:
+def whose_factors(
+    run: StoredRun, factors: dict[str, dict[str, Any]], called: Callable[[str], str] = "`{}`".format
+) -> str | None:
     """A warning that names the fitted models that have a factor, if there are any."""
     fixed = fixed_formulas(run)
     fitted = [
@@ -36,7 +38,7 @@ def whose_factors(run: StoredRun, factors: dict[str, dict[str, Any]]) -> str | N
     if not fitted:
         return None
     return (
-        f"The factors of {listed(f'`{name}`' for name in fitted)} belong to the fits on each split's "
+        f"The factors of {listed(map(called, fitted))} belong to the fits on each split's "
         "training rows. The fit on all rows, which is printed as an equation or used by `predict`, is "
         "another one: no row has tested it, and on some rows it may differ widely."
     )

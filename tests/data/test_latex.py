@@ -59,7 +59,7 @@ def test_an_expression_is_set_as_a_person_would(expression, expected):
 
 
 def test_columns_can_have_other_symbols():
-    assert latex("ratio * d", {"ratio": "rho_l"}) == r"\rho_{l}\,d"
+    assert latex("ratio * d", {"ratio": r"\rho_{l}"}) == r"\rho_{l}\,d"
 
 
 def test_size_counts_columns_and_operations_but_no_constants():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from specc.catalogue.names import SELECTED
 from specc.compiler.resolved import ResolvedStudy
 from specc.errors import suggestion
-from specc.labels import label_of, plain
+from specc.labels import label_in, plain
 from specc.spec.problems import Problem
 from specc.spec.study import Spec
 
@@ -38,7 +38,7 @@ def label_problems(spec: Spec, studies: Sequence[ResolvedStudy], columns: Sequen
     for things, names in groups:
         first: dict[str, str] = {}
         for name in names:
-            text = " ".join(plain(label_of(name, labels)).split())
+            text = " ".join(plain(label_in(name, labels)).split())
             if (other := first.setdefault(text, name)) != name:
                 keys = [name, other, variants.get(name), variants.get(other)]
                 if key := next((key for key in keys if key in spec.labels), None):

@@ -102,6 +102,7 @@ def _manifest(compiled: CompiledStudy, folder: Path) -> Manifest:
         text,
         {f"extends/{at}/{layers[at].path.name}": parent for at, parent in enumerate(texts, 1)},
         {name: home for name, home in homes.items() if home != "."},
+        unlabelled_hash=loaded.unlabelled_hash,
     )
 
 

@@ -84,7 +84,7 @@ class _Part:
 
 
 def latex(expression: str, symbols: Mapping[str, str] | None = None, rows: pl.DataFrame | None = None) -> str:
-    """`symbols` gives columns other names, such as `rho_l`, which are set as any name is.
+    """`symbols` has the LaTeX of the columns that are not set as their names are.
 
     Constants have four digits, or as many as keep the values for `rows` from changing noticeably.
     """
@@ -112,7 +112,7 @@ class _Printer:
     def part(self, node: Node) -> _Part:
         if node["class"] == "COLUMN_REF":
             name = node["column_names"][-1]
-            return _Part(symbol(self.symbols.get(name, name)))
+            return _Part(self.symbols.get(name) or symbol(name))
         if node["class"] == "CONSTANT":
             return _constant(node)
         if node["class"] == "CAST":

@@ -28,6 +28,7 @@ class ExportedModel:
     ) -> None:
         self.final, self.name, self.level = final, name, level
         study = final.loaded.study
+        self._labels = study.labels
         self._unused = [one for one in inputs if one not in derivation(study, final.columns, ())[1]]
         self.needs = {
             step.name: derivation(study, step.columns, inputs)[1]
@@ -76,18 +77,21 @@ class ExportedModel:
         curve, x = None, study.task.grid(loaded.table)
         if study.curve and x is not None:
             curve = Curve(
-                label_of(study.curve.x), x.tolist(), units.get(study.curve.x), label_of(study.curve.y)
+                label_of(study.curve.x, self._labels),
+                x.tolist(),
+                units.get(study.curve.x),
+                label_of(study.curve.y, self._labels),
             )
         unit = units.get(study.curve.y if study.curve and curve else study.target)
         return Target(
             study.target,
-            label_of(study.target),
+            label_of(study.target, self._labels),
             self._answer(standing, standing.score_to_quote(self.name, unit)),
             self.level,
             unit=unit,
             formulas=[one._answer(standing, standing.own_score(one.name, unit)) for one in formulas],
             no_interval=self.traced.no_interval,
-            classes=[Category(name, label_of(name)) for name in study.classes] or None,
+            classes=[Category(name, label_of(name, self._labels)) for name in study.classes] or None,
             threshold=self.threshold,
             curve=curve,
             remarks=list(standing.remarks(self.name, len(loaded.rows), unit)),
@@ -105,7 +109,7 @@ class ExportedModel:
         predicted = self.output("predicted")
         return Answer(
             self.name,
-            label_of(self.name),
+            label_of(self.name, self._labels),
             predicted,
             description,
             score,

@@ -17,7 +17,7 @@ from specc.exporting.vector import NotExportable, Vector
 from specc.notes import Note
 from specc.prediction.calculator.answers import ExportedModel
 from specc.prediction.calculator.contents import Check, Contents, Derived
-from specc.prediction.calculator.inputs import field_of, label_of, page_values, typical_row, units_of
+from specc.prediction.calculator.inputs import field_of, label_of, page_values, typeset, typical_row, units_of
 from specc.prediction.calculator.page import page_html
 from specc.prediction.calculator.scores import Standing
 from specc.prediction.calculator.self_check import TESTED_ROWS, SelfCheck
@@ -44,15 +44,15 @@ def assembled(
     table = replace(table, units=units_of(loaded))
     categorical = {name for one in models for name in one.final.loaded.study.categorical}
     start = typical_row(table.frame, names, categorical)
-    inputs = [field_of(name, table, study.source, name in categorical, start) for name in names]
+    inputs = [field_of(name, table, study, name in categorical, start) for name in names]
     needed = dict.fromkeys(name for one in models for columns in one.needs.values() for name in columns)
-    optional = [field_of(name, table, study.source, False, start) for name in needed]
+    optional = [field_of(name, table, study, False, start) for name in needed]
     derived = list(_derived(loaded, models, names, table.units))
     outputs = {name: vector for one in models for name, vector in one.outputs.items()}
     graph = Graph(outputs | {one.output: vector for one, vector in derived})
     check = SelfCheck(table.frame, inputs, start)
     contents = Contents(
-        label_of(study.name),
+        study.name,
         inputs,
         [target.model.as_target(target.formulas, target.standing, table.units) for target in targets],
         Check(
@@ -66,6 +66,7 @@ def assembled(
         optional=[replace(one, start=None, range=None) for one in optional],
         decimal_comma=table.formats.get("decimal") == ",",
         prefixed=len(run.by_target()) > 1,
+        labels=list(typeset(study.labels, table.units)),
     )
     held = (
         f"The page holds training data, which anyone who has it can read: {_holdings(graph)}. "
@@ -114,12 +115,13 @@ def _derived(
             continue
         column, name = columns[step.name], step.name
         if isinstance(column, Text):
-            vector, texts = column.among(column.labels), list(map(label_of, column.labels))
+            vector, texts = column.among(column.labels), list(column.labels)
         else:
             vector, texts = column.values, ["false", "true"] if column.dtype == pl.Boolean else []
         definition = step.shown if isinstance(step, Derive) else f"`{step.model}` of `{step.study}`"
         unit, date = units.get(name), not isinstance(column, Text) and column.dtype.is_temporal()
-        yield Derived(name, label_of(name), definition, f"derived {name}", unit, texts or None, date), vector
+        label = label_of(name, loaded.study.labels)
+        yield Derived(name, label, definition, f"derived {name}", unit, texts or None, date), vector
 
 
 def _facts(

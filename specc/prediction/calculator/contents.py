@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from specc.notation import Markup
+
 Value = float | str | None
 
 
@@ -11,6 +13,13 @@ Value = float | str | None
 class Category:
     value: float | str
     label: str
+
+
+@dataclass(frozen=True)
+class Label:
+    text: str
+    markup: Markup
+    has_unit: bool
 
 
 @dataclass(frozen=True)
@@ -131,3 +140,4 @@ class Contents:
     optional: Sequence[Input] = ()
     decimal_comma: bool = False
     prefixed: bool = False
+    labels: Sequence[Label] = ()

@@ -1,6 +1,6 @@
 """The page's fields, and the tested row that they start at."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,16 +14,25 @@ from specc.data.ingest import Table
 from specc.data.inputs import fetch
 from specc.data.reader import read
 from specc.data.source import Source
-from specc.prediction.calculator.contents import Category, Input, Value
+from specc.labels import label_in, pieces, plain, shows_unit
+from specc.prediction.calculator.contents import Category, Input, Label, Value
+from specc.program.definition import StudyDefinition
 from specc.program.rows import LoadedStudy
 
 _LONG = 0.05
 """How much it counts against a start row that a value such as 7/6 fills its field with digits."""
 
 
-def label_of(name: str) -> str:
-    """What the page calls a column, a class or a model."""
-    return name
+def label_of(name: str, labels: Mapping[str, str]) -> str:
+    """What the page calls a column, a class or a model, as text. `typeset` has its mathematics."""
+    return plain(label_in(name, labels))
+
+
+def typeset(labels: Mapping[str, str], units: Mapping[str, str]) -> Iterator[Label]:
+    for name in labels:
+        label = label_in(name, labels)
+        markup = [part for one in pieces(label) for part in ([one] if isinstance(one, str) else one.markup)]
+        yield Label(plain(label), markup, name in units and shows_unit(label, units[name]))
 
 
 def units_of(loaded: LoadedStudy) -> dict[str, str]:
@@ -83,19 +92,19 @@ def typical_row(frame: pl.DataFrame, names: Sequence[str], categorical: Collecti
     return int(oddness.argmin())
 
 
-def field_of(name: str, table: Table, source: Source, categorical: bool, start: int) -> Input:
-    column = values_of(table.frame, name)
+def field_of(name: str, table: Table, study: StudyDefinition, categorical: bool, start: int) -> Input:
+    column, source = values_of(table.frame, name), study.source
     distinct = column.drop_nulls().unique().sort()
     categories, ends, whole = None, None, False
     if is_listed(column, categorical):
         pairs = zip(page_values(distinct), as_labels(distinct), strict=True)
-        categories = [Category(value, label_of(text)) for value, text in pairs if value is not None]
+        categories = [Category(value, text) for value, text in pairs if value is not None]
     elif len(tested := numbers(distinct)):
         ends, whole = (float(tested[0]), float(tested[-1])), bool((tested % 1 == 0).all())
     written = [side.named[name] for side in source.sides if name in side.named]
     return Input(
         name,
-        label_of(name),
+        label_of(name, study.labels),
         "text" if column.dtype == pl.String else "number",
         page_values(column.slice(start, 1))[0],
         unit=table.units.get(name),

@@ -7,6 +7,7 @@ from specc.catalogue.kinds import KINDS
 from specc.catalogue.metrics import METRICS
 from specc.catalogue.names import SELECTED
 from specc.prediction.calculator.contents import Score
+from specc.prediction.calculator.inputs import label_of
 from specc.prose import counted, listed, rounded
 from specc.warehouse.caveats import metric_called
 from specc.warehouse.frames import table_of
@@ -75,7 +76,7 @@ class Standing:
     def remarks(self, model: str, rows: int, unit: str | None) -> Iterator[str]:
         view, own = self._view, self.own_score(model, unit)
         if own is None:
-            yield f"The run has no test score for `{model}`."
+            yield f"The run has no test score for {self._named(model)}."
             return
         decisions = ("sensitivity", "specificity") if view.positive is not None else ()
         metrics = [name for name in view.about["metrics"] if name not in (view.metric, *decisions)]
@@ -85,17 +86,18 @@ class Standing:
             yield from self._rates(model)
         for name in self._baselines:
             if name != model and (score := self.own_score(name, unit)):
-                yield f"`{name}`, which ignores the inputs, has {_in_words(score)}."
+                yield f"{self._named(name)}, which ignores the inputs, has {_in_words(score)}."
         tested = table_of(view, "splits").filter(part="test")
         splits = tested["split"].n_unique()
         if self._is_picked(model):
-            yield f"`{model}` is the best of {len(self.models)} models by validation."
+            yield f"{self._named(model)} is the best of {len(self.models)} models by validation."
             anew = " is made anew in each split, and" if splits > 1 else ""
             yield f"For the score, that pick{anew} uses no test score."
             if own != self.own_score(SELECTED, unit):
                 yield f"The model's own score, {rounded(own.value)}, may flatter it."
         elif SELECTED in self._rows:
-            yield f"`{model}` was chosen by name. The best by validation is `{self.models[0]}`."
+            best = self._named(self.models[0])
+            yield f"{self._named(model)} was chosen by name. The best by validation is {best}."
         yield (
             f"Scores are from {counted(tested['row_id'].n_unique(), 'held-out row')} in "
             f"{counted(splits, 'split')}. The page's model is trained on all {counted(rows, 'row')}."
@@ -105,14 +107,18 @@ class Standing:
 
     def _rates(self, model: str) -> Iterator[str]:
         """They come from the stored predictions, since a study need not list them among its metrics."""
-        positive = self._view.positive
+        positive = str(self._view.positive)
         tested = table_of(self._view, "predictions").filter(model=model, part="test")
         actual, called = (tested[name] == positive for name in ("actual_class", "predicted_class"))
         if actual.any() and not actual.all():
             yield (
-                f"In the test, `{model}` has sensitivity {rounded(called.filter(actual).mean())} (the share "
-                f"of `{positive}` that it finds) and specificity {rounded((~called).filter(~actual).mean())}."
+                f"In the test, {self._named(model)} has sensitivity {rounded(called.filter(actual).mean())} "
+                f"(the share of {self._named(positive)} that it finds) and specificity "
+                f"{rounded((~called).filter(~actual).mean())}."
             )
+
+    def _named(self, name: str) -> str:
+        return f"`{label_of(name, self._view.about.get('labels', {}))}`"
 
     def _quoted(self, model: str) -> str:
         """The winner's own score would flatter it, so it gets that of picking by validation."""

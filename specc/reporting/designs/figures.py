@@ -158,8 +158,8 @@ def _label(one: Answered, name: str) -> str:
     if not (output := one.output(name)) or output.part == "predicted":
         return one.with_unit(name)
     if output.part == "score":
-        return f"{output.target}: score of {output.label}"
-    return one.with_unit(name, f"{output.target}, {output.part} end")
+        return one.score_of(output)
+    return one.with_unit(name, f"{{}}, {output.part} end")
 
 
 def _marks(one: Answered, names: Sequence[str]) -> str:
@@ -188,7 +188,7 @@ def _legend(one: Answered, names: Sequence[str], frame: pl.DataFrame) -> str:
     if one.verdict.unjudged:
         text += f" Tested rows cannot be judged on {listed(one.verdict.unjudged)}."
     if lacking := [name for name in names if not one.measured(name)]:
-        text += f" They have no {listed(lacking)}."
+        text += f" They have no {listed(map(one.source.short, lacking))}."
     sampled = frame.height - len(one.designs) == MOST_POINTS
     return text + f" Shown: a fixed sample of {MOST_POINTS:,} tested rows." * sampled
 

@@ -5,10 +5,11 @@ from decimal import Decimal
 from typing import Any
 
 from specc.data.expressions.checks import parse
-from specc.prose import counted, listed, quoted
+from specc.prose import counted, listed
 from specc.reporting.designs.question import Answered
 
 MOST_VALUES = 12
+MOST_WORDS = 32
 BY_CHANCE = "A suggestion needed only a chance of meeting the conditions on predictions."
 
 
@@ -73,7 +74,7 @@ def reasons(one: Answered) -> list[str]:
         "improves_on": "the mark for that gain: the best comparable tested row, less its scatter",
         "chance_of_conditions": "the chance that one test of the design meets the conditions",
     } | {
-        f"{name}_uncertainty": f"the standard deviation of one test's `{name}`"
+        f"{name}_uncertainty": f"the standard deviation of one test's {one.source.quoted(name)}"
         for name in one.question.models
     }
     own = meanings.keys() & one.question.columns if one.question.kind == "suggest" else ()
@@ -95,14 +96,15 @@ def _methods(one: Answered) -> Iterator[str]:
     yield f"In the design problem {question.name}, we sought to {listed(_goals(one))}."
     if settings["candidates"]:
         yield f"We chose among the candidates in {settings['candidates']}."
-    if varied := _varied(one):
-        yield f"We varied {'; '.join(varied)}."
-    if fixed := _fixed(one):
-        yield f"We held {listed(fixed)}."
-    if conditions := [*map(_line, settings["where"].values()), *_totals(one)]:
-        yield f"The conditions were: {'; '.join(conditions)}."
+    yield from _in_short_sentences("varied", _varied(one))
+    yield from _in_short_sentences("held", _fixed(one))
+    if conditions := list(settings["where"]):
+        which = f"condition{'s' * (len(conditions) > 1)} {listed(conditions)}"
+        yield f"Designs had to meet the {which}, as stated with the results."
+    yield from (f"In each design, {total}." for total in _totals(one))
     if models := _models(one):
-        yield f"The models, trained on all rows, were {'; '.join(models)}."
+        yield from _in_short_sentences("used", models)
+        yield f"{'These models were' if len(models) > 1 else 'That model was'} trained on all rows."
     where = "were allowed outside" if settings["extrapolate"] else "had to lie in"
     yield f"Designs {where} the domain of the training rows."
     if question.kind != "suggest":
@@ -127,6 +129,17 @@ def _methods(one: Answered) -> Iterator[str]:
     if any(map(one.has_interval, question.models)):
         yield f"Their {one.level} prediction intervals (CV+) do not allow for this selection."
     yield "The designs' properties are predictions, which selection tends to make optimistic."
+
+
+def _in_short_sentences(verb: str, items: Sequence[str]) -> Iterator[str]:
+    groups: list[list[str]] = []
+    for item in items:
+        if not groups or len(" ".join([*groups[-1], item]).split()) > MOST_WORDS:
+            groups.append([])
+        groups[-1].append(item)
+    for at, group in enumerate(groups):
+        is_nested = any(", " in item or " and " in item for item in group)
+        yield f"We {'also ' * bool(at)}{verb} {'; '.join(group) if is_nested else listed(group)}."
 
 
 def _search(one: Answered) -> str:
@@ -155,16 +168,22 @@ def _goals(one: Answered) -> list[str]:
 
 def _subject(one: Answered, name: str) -> str:
     if not (output := one.output(name)):
-        return f"`{name}`"
+        return one.source.quoted(name)
     if output.part == "score":
-        return f"the score of the class `{output.label}` of `{output.target}`"
+        of_class = one.source.quoted(str(output.label))
+        return f"the score of the class {of_class} of {one.source.quoted(output.target)}"
     if output.part == "predicted":
-        return f"the predicted `{output.target}`"
-    return f"the {output.part} end of the {one.level} prediction interval of `{output.target}`"
+        return f"the predicted {one.source.quoted(output.target)}"
+    return (
+        f"the {output.part} end of the {one.level} prediction interval of {one.source.quoted(output.target)}"
+    )
 
 
 def _varied(one: Answered) -> list[str]:
-    return [f"`{name}` {_range(one, name, own)}" for name, own in one.question.settings["vary"].items()]
+    return [
+        f"{one.source.quoted(name)} {_range(one, name, own)}"
+        for name, own in one.question.settings["vary"].items()
+    ]
 
 
 def _range(one: Answered, name: str, limits: Mapping[str, Any] | None) -> str:
@@ -183,11 +202,17 @@ def _range(one: Answered, name: str, limits: Mapping[str, Any] | None) -> str:
 
 
 def _fixed(one: Answered) -> list[str]:
-    return [f"`{name}` at {_amount(one, name, own)}" for name, own in one.question.settings["fixed"].items()]
+    return [
+        f"{one.source.quoted(name)} at {_amount(one, name, own)}"
+        for name, own in one.question.settings["fixed"].items()
+    ]
 
 
 def _totals(one: Answered) -> list[str]:
-    return [f"{quoted(own['of'])} add up to {exactly(own['is'])}" for own in one.question.settings["totals"]]
+    return [
+        f"{listed(map(one.source.quoted, own['of']))} add up to {exactly(own['is'])}"
+        for own in one.question.settings["totals"]
+    ]
 
 
 def _models(one: Answered) -> list[str]:
@@ -196,7 +221,10 @@ def _models(one: Answered) -> list[str]:
         # A target that is a curve, or needs other inputs, is not predicted.
         if one.output(target):
             targets.setdefault(model, []).append(target)
-    return [f"`{model}` for {quoted(own)}" for model, own in targets.items()]
+    return [
+        f"{one.source.quoted(model)} for {listed(map(one.source.quoted, own))}"
+        for model, own in targets.items()
+    ]
 
 
 def _amount(one: Answered, name: str, value: Any) -> str:

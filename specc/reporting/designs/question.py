@@ -109,9 +109,19 @@ class Answered:
             return None if output.label is not None else self.targets[output.target].unit(output.target)
         return next((unit for facts in self.targets.values() if (unit := facts.unit(name))), None)
 
-    def with_unit(self, name: str, text: str | None = None) -> str:
-        unit = self.unit(name)
-        return (text or name) + (f" ({unit})" if unit else "")
+    def with_unit(self, name: str, wording: str = "{}") -> str:
+        """A prediction and the ends of its interval are called after their target."""
+        column = output.target if (output := self.output(name)) else name
+        facts = next((facts for facts in self.targets.values() if facts.unit(column)), self.source)
+        return facts.with_unit(column, wording)
+
+    def score_of(self, output: Output) -> str:
+        return f"{self.source.label(output.target)}: score of {self.source.label(str(output.label))}"
+
+    def shown(self, name: str, value: Any) -> Any:
+        """A class by its label. The categories of other columns have none."""
+        is_class = isinstance(value, str) and (name in self.targets or self.output(name))
+        return self.source.label(value) if is_class else value
 
     def measured(self, name: str) -> str | None:
         """SQL for what a tested row has in place of this, if it has anything.

@@ -37,7 +37,9 @@ def design_tables(one: Answered) -> dict[str, Table]:
     if not one.question.settings["where"]:
         result = result.without("conditions not met")
     headings = [one.with_unit(name) if name in names else name for name in result.columns]
-    shown = PlainTable(headings, [list(map(rounded, row)) for row in result.rows])
+    shown = PlainTable(
+        headings, [list(map(one.shown, result.columns, map(rounded, row))) for row in result.rows]
+    )
     title = "The nearest tested rows of every design, as measured"
     return found | {"nearest": Table(title, result, for_reading=shown, repeated=2)}
 
@@ -69,12 +71,12 @@ def _cells(one: Answered, design: Row, prefix: str) -> Row:
             if name != "in_domain" or not all(other[name] for other in one.designs):
                 cells[one.with_unit(name)] = shown(value) if name in one.question.inputs else rounded(value)
         elif output.part == "predicted":
-            cells[one.with_unit(name, prefix + output.target)] = rounded(value)
+            cells[one.with_unit(name, prefix + "{}")] = one.shown(name, rounded(value))
         elif output.part == "score":
-            cells[f"{output.target}: score of {output.label}"] = rounded(value)
+            cells[one.score_of(output)] = rounded(value)
         elif output.part == "lower" and one.has_interval(output.target):
             ends = rounded(value), rounded(design[f"{output.target}_upper"])
-            cells[f"{output.target}: {one.level} interval"] = (
+            cells[f"{one.source.short(output.target)}: {one.level} interval"] = (
                 None if None in ends else "{} to {}".format(*ends)
             )
     return cells
@@ -112,7 +114,7 @@ def _leading(one: Answered) -> dict[int, str]:
         costs = [
             {"minimize": v, "maximize": -v}[aim] if isinstance(aim, str) else abs(v - aim) for v in values
         ]
-        best.setdefault(costs.index(min(costs)) + 1, []).append(name)
+        best.setdefault(costs.index(min(costs)) + 1, []).append(one.source.short(name))
     return {number: f", the best for {' and '.join(names)}," for number, names in best.items()}
 
 
@@ -121,7 +123,9 @@ def _beside(one: Answered, number: int, why: str, nearest: Sequence[Row]) -> Tab
     lines = {heading: [cell] for heading, cell in _cells(one, one.designs[number - 1], "").items()}
     for row in nearest:
         cells = {
-            one.with_unit(name): short(value) if name in one.question.inputs else rounded(value)
+            one.with_unit(name): short(value)
+            if name in one.question.inputs
+            else one.shown(name, rounded(value))
             for name, value in row["values"].items()
         }
         for heading, line in lines.items():

@@ -23,6 +23,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 
 from specc.reporting.figures.layout import CELL, lay_out
 from specc.reporting.figures.options import COLUMN, DEFAULTS, FONT, PAGE, Options
+from specc.reporting.labels import keeping_mathematics, length, set_mathematics
 
 INCH = 25.4
 
@@ -106,7 +107,7 @@ def drawn(plot: Callable[[], Figure], options: Options) -> Figure:
     token = _OPTIONS.set(options)
     try:
         with styled(options.font):
-            return lay_out(plot())
+            return lay_out(set_mathematics(plot()))
     finally:
         _OPTIONS.reset(token)
 
@@ -229,6 +230,7 @@ def cloud(count: int) -> dict[str, Any]:
     return {"s": 4 if many else 9, "alpha": 0.4 if many else 0.65, "linewidths": 0, "rasterized": many}
 
 
+@keeping_mathematics
 def fitted(text: str, width: int = 30) -> str:
     """At most two lines of about `width` Latin letters; longer text is cut with an ellipsis."""
     if any(ord(letter) >= 0x2E80 for letter in text):
@@ -248,7 +250,7 @@ def number(value: float) -> str:
 
 def rows_of(labels: Sequence[str], name: str, pitch: float = 4) -> tuple[Figure, Axes]:
     """A chart with a row for each label, from the top down, and `name` under it."""
-    width = width_for(PAGE if max(map(len, labels)) > 26 else COLUMN)
+    width = width_for(PAGE if max(map(length, labels)) > 26 else COLUMN)
     texts = [fitted(label, 56 if width == PAGE else 26) for label in labels]
     pitch = max(pitch, 6.5) if any("\n" in text for text in texts) else pitch
     figure, axes = single(width, 15 + pitch * max(len(labels), 3))

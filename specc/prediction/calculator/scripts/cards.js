@@ -45,7 +45,7 @@ function classScores({ classes, threshold }, { predicted, scores }) {
     return html(
       "tr",
       { class: at === predicted[0] ? "chosen" : "" },
-      html("th", { scope: "row" }, label),
+      html("th", { scope: "row" }, ...breakable(label)),
       shares && html("td", { class: "share" }, bar),
       html("td", { class: "number" }, typeset(scores[at].toFixed(places))),
     );
@@ -72,9 +72,14 @@ function curvePicture(target, { predicted, lower, upper }, formulas) {
   const key = [target.model, ...target.formulas].map(({ label }, at) => keyEntry("line", label, at));
   const yAxis = withUnit({ ...target, label: target.curve.y });
   return [
-    html("div", { class: "quiet axis-y" }, yAxis),
+    html(
+      "div",
+      { class: "quiet axis-y" },
+      ...breakable(target.curve.y),
+      unitAfter({ ...target, label: target.curve.y }),
+    ),
     plot.picture(`${yAxis} against ${withUnit(target.curve)}`),
-    html("div", { class: "quiet axis" }, withUnit(target.curve)),
+    html("div", { class: "quiet axis" }, ...breakable(target.curve.label), unitAfter(target.curve)),
     formulas.length > 0 && html("div", { class: "key" }, ...key),
   ];
 }
@@ -88,7 +93,12 @@ function formulaTable(target, outcomes) {
     return html(
       "tr",
       {},
-      html("th", { scope: "row" }, label, aside && html("div", { class: "quiet" }, prose(aside))),
+      html(
+        "th",
+        { scope: "row" },
+        ...breakable(label),
+        aside && html("div", { class: "quiet" }, prose(aside)),
+      ),
       html(
         "td",
         { class: target.classes ? "chosen" : "number chosen" },
@@ -122,12 +132,12 @@ function targetCard(target, outputs) {
     html(
       "div",
       {},
-      html("h3", {}, ...breakable(label)),
+      html("h3", {}, ...breakable(label), nameBehind(target)),
       where && html("div", { class: "quiet" }, where),
       html(
         "div",
         { class: classes || refused ? "value words" : "value" },
-        value,
+        ...breakable(value),
         unit && html("span", { class: "unit" }, unit),
       ),
       interval && html("div", { class: "interval" }, `${level}: `, html("strong", {}, interval), unit),
@@ -151,7 +161,9 @@ function targetCard(target, outputs) {
       html(
         "p",
         { class: "quiet model" },
-        `Model: ${model.label}.`,
+        "Model: ",
+        ...breakable(model.label),
+        ".",
         model.score && ` Test ${scoreText(model.score)}.`,
       ),
     ),
@@ -166,7 +178,8 @@ function targetCard(target, outputs) {
   const summary = html(
     "div",
     {},
-    `${label}${where && ", peak"}: `,
+    ...breakable(label),
+    `${where && ", peak"}: `,
     html("strong", {}, value + unit),
     interval && ` (${interval})`,
     reasons.length > 0 &&
@@ -176,13 +189,13 @@ function targetCard(target, outputs) {
 }
 
 /** @type {(derived: Derived, outputs: Outputs | null) => HTMLElement} */
-function derivedEntry({ label, unit, definition, output, texts, date }, outputs) {
+function derivedEntry({ name, label, unit, definition, output, texts, date }, outputs) {
   const [value] = outputs ? vectorAt(outputs, output, 0) : [NaN];
   const shown = texts ? (texts[value] ?? "no value") : date ? dateText(value) : shortNumber(value);
   return html(
     "div",
     {},
-    html("dt", {}, ...breakable(label)),
+    html("dt", {}, ...breakable(label), nameBehind({ name, label })),
     html("dd", {}, unit && Number.isFinite(value) ? `${shown} ${unit}` : shown),
     html("dd", { class: "quiet" }, prose(definition)),
   );

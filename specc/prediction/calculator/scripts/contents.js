@@ -19,6 +19,7 @@
  * @property {Input[]} optional Columns that only filters read. They have no field, but pasted rows may hold them.
  * @property {boolean} decimal_comma Whether the study's file has one.
  * @property {boolean} prefixed Whether saved columns begin with their target's name, as in a run with several.
+ * @property {Label[]} labels Those that the spec gives.
  */
 
 /**
@@ -84,6 +85,15 @@
  * @property {Output | null} upper
  * @property {Output | null} scores One for each of `classes`.
  * @property {Reason[]} refusals Where one holds, the page shows it and none of this answer's numbers.
+ */
+
+/** Texts, and pairs of a tag and its content. @typedef {(string | ["i" | "b" | "sub" | "sup", Markup])[]} Markup */
+
+/**
+ * @typedef {object} Label
+ * @property {string} text As every `label` has it, such as `f_c (MPa)`.
+ * @property {Markup} markup
+ * @property {boolean} has_unit Whether it shows its column's unit already.
  */
 
 /**

@@ -40,8 +40,20 @@ function prose(text) {
   return html("span", {}, ...parts);
 }
 
-/** A name that may break after each underscore. @param {string} name */
+/** The spec's labels, by their text. @type {Map<string, Label>} */
+const LABELS = new Map();
+
+/** @type {(markup: Markup) => Child[]} */
+function setAsMathematics(markup) {
+  return markup.map((part) =>
+    typeof part === "string" ? part : html(part[0], {}, ...setAsMathematics(part[1])),
+  );
+}
+
+/** A label with its mathematics, or a name that may break after each underscore. @param {string} name */
 function breakable(name) {
+  const label = LABELS.get(name);
+  if (label) return setAsMathematics(label.markup);
   return name.split(/(?<=_)/).flatMap((part, at) => (at ? [html("wbr"), part] : [part]));
 }
 
@@ -51,7 +63,17 @@ function notice(kind, heading, items = []) {
   return html("div", { class: kind }, html("strong", {}, heading), list);
 }
 
+/** What follows a label that does not show its unit. @param {{label: string, unit: string | null}} named */
+function unitAfter({ label, unit }) {
+  return unit && !LABELS.get(label)?.has_unit ? ` (${unit})` : "";
+}
+
 /** @param {{label: string, unit: string | null}} named */
-function withUnit({ label, unit }) {
-  return unit ? `${label} (${unit})` : label;
+function withUnit(named) {
+  return named.label + unitAfter(named);
+}
+
+/** The name behind a label, which headers and messages use. @param {{name: string, label: string}} named */
+function nameBehind({ name, label }) {
+  return name !== label && html("code", { class: "quiet name" }, name);
 }

@@ -27,11 +27,11 @@ class Field {
     this.message = html("div", { class: "message" });
     this.plot = html("div", { class: "profile" });
     this.plot.hidden = !(input.range || input.categories?.length);
-    const unit = input.unit && html("span", { class: "quiet" }, ` (${input.unit})`);
+    const unit = unitAfter(input) && html("span", { class: "quiet" }, unitAfter(input));
     this.element = html(
       "div",
       { class: "field" },
-      html("label", { for: named.id }, ...breakable(input.label), unit),
+      html("label", { for: named.id }, ...breakable(input.label), unit, nameBehind(input)),
       this.control,
       html("div", { class: "hint", id: `hint-${at}` }, html("div", {}, this.tested()), this.message),
       this.plot,

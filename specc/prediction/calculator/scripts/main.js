@@ -53,6 +53,7 @@ async function openCalculator() {
   const contents = JSON.parse(byId("contents").textContent);
   const model = await loadModel(JSON.parse(byId("graph").textContent));
   checkModel(model, contents.check);
+  for (const label of contents.labels) LABELS.set(label.text, label);
   const fields = contents.inputs.map((input, at) => new Field(input, at, contents.missing, changed));
   const targets = testedOn(contents.targets, contents.inputs);
   const profiles = new Profiles(model, targets, fields, changed);

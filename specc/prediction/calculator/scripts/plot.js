@@ -209,5 +209,10 @@ class Plot {
 function keyEntry(kind, text, series = 0) {
   const d = kind === "band" || kind === "untested" ? "M0 0H22V11H0Z" : "M0 5.5H22";
   const sample = svg("path", { class: `${kind} series series-${series % 8}`, d });
-  return html("span", {}, svg("svg", { viewBox: "0 0 22 11", "aria-hidden": "true" }, sample), text);
+  return html(
+    "span",
+    {},
+    svg("svg", { viewBox: "0 0 22 11", "aria-hidden": "true" }, sample),
+    ...breakable(text),
+  );
 }
