@@ -41,6 +41,8 @@ class Analysis:
 
 LEARNING_CURVE_SIZES = 5
 MOST_PAIR_POINTS = 30
+RELATED = 0.5
+"""An input is strongly related to the others if they explain this share of its variance."""
 
 
 def _sizes_fault(sizes: Any) -> str | None:

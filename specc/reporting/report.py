@@ -27,6 +27,7 @@ from specc.reporting.figures import (
     contributions,
     data,
     decisions,
+    effects,
     equations,
     explanations,
     predictions,
@@ -73,7 +74,9 @@ FIGURES: tuple[Callable[[FigureSource], Iterator[Exhibit]], ...] = (
     explanations.stack_weights,
     explanations.feature_scores,
     explanations.importance,
-    explanations.effects,
+    explanations.sobol,
+    effects.curves,
+    effects.pairs,
     contributions.beeswarm,
 )
 """In a report's order. Each yields the figures that the run has the data for."""

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from scipy.stats import qmc, sobol_indices
 
+from specc.catalogue.analyses import RELATED
 from specc.columns import codes_of, values_of
 from specc.notes import Note
 from specc.prose import quoted
@@ -16,8 +17,6 @@ from specc.study.analyses.analysis import Findings, Statistic, diagnostics
 from specc.study.analyses.probe import Explanation, Probe
 
 RESAMPLES = 200
-RELATED = 0.5
-"""An input is strongly related to the others if they explain this share of its variance."""
 _MOST_RELATED_ROWS = 2000
 _MOST_INDICATORS = 10
 
@@ -67,9 +66,9 @@ class Sobol(Explanation):
             notes.append(Note(self.name, model, message))
         if related := [name for name, share in dependence.items() if share >= RELATED]:
             message = (
-                f"`sobol` draws each input independently from its own values, but {quoted(related, 8)} can "
-                f"be told from the other inputs (R² up to {max(dependence.values()):.2f}). So many of its "
-                "rows are unlike any in the table, and the indices describe the model there too."
+                f"`sobol` draws each input independently from its own values, but in the table "
+                f"the other inputs largely determine {quoted(related, 8)} (R² up to "
+                f"{max(dependence.values()):.2f}). The indices thus describe the model on untested combinations too."
             )
             notes.append(Note(self.name, self.name, message))
         statistics += [(name, None, "dependence", share) for name, share in dependence.items()]
