@@ -171,7 +171,7 @@ ANALYSES = {
         ),
         Analysis(
             "importance",
-            "The test score that a model loses when a feature is shuffled, and its trees' own importances.",
+            "The test score that is lost when a feature is shuffled, and the trees' own importances.",
             "Importance",
             (
                 _count("repeats", "Shuffles of each feature in each split. Default: 10.", 1, 1000),
@@ -193,7 +193,7 @@ ANALYSES = {
                 ),
                 _count(
                     "points",
-                    f"The most values of a numeric feature; in a pair, up to {MOST_PAIR_POINTS}. Default: 20.",
+                    f"The most values of a number; in a pair, up to {MOST_PAIR_POINTS}. Default: 20.",
                     2,
                     1000,
                 ),

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -115,7 +117,7 @@ def _curve(axes: Axes, scale: _Scale, rows: pl.DataFrame, series: list[str]) -> 
     for at, name in enumerate(series):
         if (own := rows.filter(series=name)).height:
             look = style.marks(at, scale.source.label(name), joined=not scale.categories)
-            axes.plot(own["x"], own["value"], **look, **({} if scale.categories else {"markersize": 2.5}))
+            axes.plot(own["x"], own["value"], markersize=3.5 if scale.categories else 2.5, **look)
     scale.mark(axes.xaxis)
     if scale.categories:
         axes.set_xlim(-0.5, len(scale.categories) - 0.5)
@@ -134,7 +136,8 @@ def pairs(source: FigureSource) -> Iterator[Exhibit]:
         for at, (first, second) in enumerate(asked[:MOST_PAIRS]):
             sql, frame = source.query(
                 f"SELECT subject_value, other_value, statistic, value {where}",
-                f"AND model = {sql_text(model)} AND subject = {sql_text(first)} AND other = {sql_text(second)}",
+                f"AND model = {sql_text(model)}",
+                f"AND subject = {sql_text(first)} AND other = {sql_text(second)}",
             )
             x = _Scale(source, first, distinct(frame, "subject_value"))
             y = _Scale(source, second, distinct(frame, "other_value"))
@@ -165,24 +168,25 @@ def _maps(
     frame = frame.with_columns(x=x.places(frame["subject_value"]), y=y.places(frame["other_value"]))
     frame = frame.drop_nans(["x", "y"]).sort("y", "x")
     across, up = np.unique(frame["x"]), np.unique(frame["y"])
-    for axes, label in zip(all_axes, [*classes] or [None], strict=True):
-        own = frame if label is None else frame.filter(statistic=f"score:{label}")
-        values = own["value"].to_numpy().reshape(len(up), len(across))
-        if (
-            x.categories
-            or y.categories
-            or min(values.shape) < 2
-            or np.allclose(values, values[0, 0], 1e-9, 0)
-        ):
-            shades = axes.pcolormesh(_edges(across), _edges(up), values, edgecolors="face", linewidth=0.2)
+    labels: list[str | None] = [*classes] or [None]
+    parts = [frame.filter(statistic=f"score:{label}") for label in classes] or [frame]
+    maps = np.array([part["value"] for part in parts]).reshape(-1, len(up), len(across))
+    # Classes share one scale, or a score that hardly moves would look like an effect.
+    levels = MaxNLocator(10).tick_values(maps.min(), maps.max())
+    flat = np.ptp(maps) <= 1e-9 * np.abs(maps).max()
+    shades: ScalarMappable
+    for axes, label, values in zip(all_axes, labels, maps, strict=True):
+        if x.categories or y.categories or min(values.shape) < 2 or flat:
+            xs, ys = _edges(across), _edges(up)
+            shades = axes.pcolormesh(xs, ys, values, vmin=maps.min(), vmax=maps.max(), edgecolors="face")
         else:
-            levels = MaxNLocator(10).tick_values(values.min(), values.max())
-            shades = axes.contourf(across, up, values, levels)  # type: ignore[assignment]
-            axes.contour(across, up, values, levels, colors="white", linewidths=0.3, linestyles="solid")
+            xs, ys = across, up
+            shades = axes.contourf(xs, ys, values, levels)
+            axes.contour(xs, ys, values, levels, colors="white", linewidths=0.3, linestyles="solid")
         figure.colorbar(shades, label=style.fitted(_output(x.source, label), 60), aspect=25)
-        axes.set_autoscale_on(False)
+        axes.set(xlim=(xs[0], xs[-1]), ylim=(ys[0], ys[-1]))
         if dots is not None:
-            look = style.cloud(dots.height) | {"s": 5, "alpha": 0.9, "linewidths": 0.35}
+            look: dict[str, Any] = style.cloud(dots.height) | {"s": 5, "alpha": 0.9, "linewidths": 0.35}
             axes.scatter(_dots(x, dots, 0), _dots(y, dots, 1), color="white", edgecolors="black", **look)
         x.mark(axes.xaxis)
         y.mark(axes.yaxis)

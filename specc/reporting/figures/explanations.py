@@ -145,9 +145,7 @@ def _related(source: FigureSource, model: str) -> str:
         f"AND model = {sql_text(model)} AND statistic = 'dependence' AND value >= {RELATED} ORDER BY subject",
     )
     names = listed([source.label(name) for name in frame["subject"]], 8) if frame.height else ""
-    return (
-        names and f" In fact the other inputs largely determine {names}, so untested combinations count too."
-    )
+    return names and f" In fact the other inputs explain much of {names}, so untested combinations count too."
 
 
 def _indices(titles: Sequence[str], parts: Sequence[pl.DataFrame]) -> Figure:

@@ -66,9 +66,9 @@ class Sobol(Explanation):
             notes.append(Note(self.name, model, message))
         if related := [name for name, share in dependence.items() if share >= RELATED]:
             message = (
-                f"`sobol` draws each input independently from its own values, but in the table "
-                f"the other inputs largely determine {quoted(related, 8)} (R² up to "
-                f"{max(dependence.values()):.2f}). The indices thus describe the model on untested combinations too."
+                "`sobol` assumes independent inputs, and draws each from its own values in the table. But "
+                f"the other inputs explain much of {quoted(related, 8)} (R² of ranks up to "
+                f"{max(dependence.values()):.2f}), so the indices cover untested combinations too."
             )
             notes.append(Note(self.name, self.name, message))
         statistics += [(name, None, "dependence", share) for name, share in dependence.items()]
