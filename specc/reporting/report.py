@@ -1,7 +1,6 @@
 """A run's report: one HTML page that needs no script and no network, and each figure and table as a file."""
 
 import re
-from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -37,6 +36,7 @@ from specc.reporting.figures import (
 from specc.reporting.figures.options import DEFAULTS, Options
 from specc.reporting.figures.source import Exhibit, FigureSource, file_name
 from specc.reporting.labels import in_page
+from specc.reporting.layout import Picture, breakable, column_classes, printed
 from specc.reporting.methods import methods
 from specc.reporting.safety import safety_figure
 from specc.reporting.shared import labelled
@@ -98,10 +98,10 @@ class Part:
     def svgs(self) -> dict[str, bytes]:
         return {exhibit.name: exhibit.saved("svg") for exhibit in self.exhibits}
 
-    def figures(self, section: str) -> list[tuple[Exhibit, str]]:
-        """Each with its address."""
+    def figures(self, section: str) -> list[tuple[Exhibit, Picture, Picture | None]]:
+        """Each with its picture and, if that is too wide for a phone, a narrow one."""
         return [
-            (exhibit, _address(self.svgs[exhibit.name]))
+            (exhibit, Picture(self.svgs[exhibit.name]), Picture(svg) if (svg := exhibit.narrow()) else None)
             for exhibit in self.exhibits
             if exhibit.section == section
         ]
@@ -220,7 +220,8 @@ def _page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"rounded": rounded, "cell": cell_text, "prose": _prose, "address": _address}
+    environment.filters |= {"rounded": rounded, "cell": cell_text, "prose": _prose, "picture": Picture}
+    environment.filters |= {"breakable": breakable, "column_classes": column_classes, "printed": printed}
     environment.filters |= {"asked": asked, "summary": summary, "cautions": cautions}
     facts = [target.facts for target in targets]
     return environment.get_template("report.html.jinja").render(
@@ -234,11 +235,6 @@ def _page(
         checklist=checklist(*facts),
         spec_files=Manifest.read(run.folder / "code").spec_files(),
     )
-
-
-def _address(svg: bytes) -> str:
-    """As an image, an SVG keeps its ids to itself and can run nothing."""
-    return f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
 
 
 def _prose(text: str) -> Markup:

@@ -20,8 +20,6 @@ ALL_PAIRS_UP_TO = 20
 """With more models, each is shown against the best alone."""
 PAGE_WIDTH = 345
 """The text of LaTeX's `article`, in points."""
-PRINT_WIDTH = 540
-"""What a browser leaves of an A4 page, allowing for the smaller type that it prints."""
 
 Rows = list[dict[str, Any]]
 
@@ -52,29 +50,21 @@ class Table:
         """A table that is wider than a page goes on in a further `tabular`."""
         if not (self.is_turned or self.repeated):
             return as_latex(self.shown)
-        return "\\par\\medskip\n".join(
-            rf"\noindent{as_latex(one)}" for one in self._blocks(PAGE_WIDTH, _points)
-        )
+        blocks = in_blocks(self.shown, max(self.repeated, 1), PAGE_WIDTH, _points)
+        return "\\par\\medskip\n".join(rf"\noindent{as_latex(one)}" for one in blocks)
 
-    @property
-    def printed(self) -> list[PlainTable]:
-        """The blocks that a browser prints. It wraps a heading between its words, and a list at commas."""
 
-        def points(column: Sequence[Any]) -> int:
-            heading, *cells = map(cell_text, column)
-            return _points(["", *heading.split(), *(part for cell in cells for part in cell.split(", "))])
-
-        return self._blocks(PRINT_WIDTH, points)
-
-    def _blocks(self, width: int, points: Callable[[Sequence[Any]], int]) -> list[PlainTable]:
-        shown, count = self.shown, max(self.repeated, 1)
-        columns = list(zip(shown.columns, *shown.rows, strict=True))
-        blocks = [columns[:count]]
-        for column in columns[count:]:
-            if len(blocks[-1]) > count and sum(map(points, [*blocks[-1], column])) > width:
-                blocks.append(columns[:count])
-            blocks[-1].append(column)
-        return [PlainTable(heading, rows) for heading, *rows in (zip(*one, strict=True) for one in blocks)]
+def in_blocks(
+    table: PlainTable, repeated: int, width: float, points: Callable[[Sequence[Any]], float]
+) -> list[PlainTable]:
+    """Its columns, as many at a time as fit the width. Each block starts with the `repeated` first ones."""
+    columns = list(zip(table.columns, *table.rows, strict=True))
+    blocks = [columns[:repeated]]
+    for column in columns[repeated:]:
+        if len(blocks[-1]) > repeated and sum(map(points, [*blocks[-1], column])) > width:
+            blocks.append(columns[:repeated])
+        blocks[-1].append(column)
+    return [PlainTable(heading, rows) for heading, *rows in (zip(*one, strict=True) for one in blocks)]
 
 
 def _points(column: Sequence[Any]) -> int:

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import specc
+from specc.reporting.layout import printed
 from specc.reporting.tables import Table
 from specc.warehouse.formats import PlainTable
 from tests.projects import Project, smooth_table
@@ -107,7 +108,7 @@ def test_each_figure_has_a_query_and_tested_rows_are_judged_as_measured(study):
 def test_a_wide_table_loses_no_column_in_print_or_latex():
     names = [f"ingredient{at}" for at in range(30)]
     table = Table("", PlainTable(["design", *names], [list(range(31))]), repeated=1)
-    assert len(table.printed) > 1
-    assert all(block.columns[0] == "design" for block in table.printed)
-    assert [name for block in table.printed for name in block.columns[1:]] == names
+    assert len(printed(table)) > 1
+    assert all(block.columns[0] == "design" for block in printed(table))
+    assert [name for block in printed(table) for name in block.columns[1:]] == names
     assert re.findall(r"ingredient\d+", table.latex) == names

@@ -60,7 +60,7 @@ def test_a_browser_shows_it_with_no_error_and_no_request(odd, width):
 def test_names_stay_text_in_the_page_and_in_a_spreadsheet(odd):
     page = (odd / "page.html").read_text(encoding="utf-8")
     assert "<script" not in page
-    assert all(f"<td>{escape(name)}</td>" in page for name in ODD)
+    assert all(f">{escape(name)}</td>" in page for name in ODD)
     rows = list(csv.reader((odd / "out/classes.csv").read_text(encoding="utf-8").splitlines()))[1:]
     assert {row[0] for row in rows} == {*ODD, "'=1+1"} - {"=1+1"}
     assert sum(int(row[1]) for row in rows) == 100

@@ -1,0 +1,143 @@
+"""How names, tables and pictures fit on a phone and on paper, where no script can measure them."""
+
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from unicodedata import east_asian_width
+
+from markupsafe import Markup
+
+from specc.labels import CLOSE, OPEN, plain
+from specc.reporting.tables import Table, in_blocks
+from specc.warehouse.formats import PlainTable, cell_text
+
+PRINT_WIDTH = 490
+"""In points: what the page's margins leave of A4, which is narrower than Letter, less some to spare."""
+LETTER, PADDING = 5.2, 7
+"""In points: a printed digit of a wide font, and the space on a cell's two sides."""
+SHORT, LONG = 14, 24
+"""In letters. A word up to the first is never broken, and a column over the second is wrapped."""
+MOST_NAMING = 3
+SMALLEST_TEXT = 9.05
+"""In pixels. The fraction keeps a browser's rounding above 9."""
+
+_JOINT = re.compile(r"(?<=[_/])(?=[^_/])|(?<=,)(?!\d{3}\b)|(?=\[)|(?<=[a-z]\.)(?=[a-z]{2})")
+
+
+def breakable(text: str) -> Markup:
+    """As HTML in which a long name may break where its parts join.
+
+    >>> breakable("random_forest[depth=3,leaf=10] of 1,000")
+    Markup('random_<wbr>forest<wbr>[depth=3,<wbr>leaf=10] of 1,000')
+    """
+    parts = re.split(rf"(\s+|{OPEN}[^{CLOSE}]*{CLOSE})", text)
+    # Every second part is a space or a label's mathematics, which stays whole.
+    return Markup("").join(
+        part if at % 2 else Markup("<wbr>").join(_pieces(part)) for at, part in enumerate(parts)
+    )
+
+
+def _pieces(word: str) -> list[str]:
+    """A piece that is too long for any column is cut wherever it must be."""
+    if len(word) <= SHORT:
+        return [word]
+    return [piece[at : at + LONG] for piece in _JOINT.split(word) for at in range(0, len(piece), LONG)]
+
+
+def column_classes(table: PlainTable) -> list[str]:
+    """For the style sheet. The `key` names the rows, and stays in view while the others scroll."""
+    key = _key(table)
+    return [
+        " ".join(["key"] * (at == key) + ["number"] * is_number + ["long"] * _is_long(cells))
+        for at, (is_number, (_, *cells)) in enumerate(zip(table.numeric(), _columns(table), strict=True))
+    ]
+
+
+def printed(table: Table) -> list[PlainTable]:
+    """Blocks of its columns that each fit a page, and each start with those that name the rows."""
+    shown = table.shown
+    count = table.repeated or _naming(shown)
+    while count > 1 and sum(map(_points, _columns(shown)[:count])) > PRINT_WIDTH * 0.6:
+        count -= 1
+    return in_blocks(shown, count, PRINT_WIDTH, _points)
+
+
+def _columns(table: PlainTable) -> list[Sequence[Any]]:
+    return list(zip(table.columns, *table.rows, strict=True))
+
+
+def _key(table: PlainTable) -> int:
+    first = list(table.columns[:2])
+    return first.index("model") if "model" in first else 0
+
+
+def _naming(table: PlainTable) -> int:
+    """How many of the first columns it takes to tell the rows apart."""
+    for count in range(_key(table) + 1, MOST_NAMING):
+        if len({tuple(map(cell_text, row[:count])) for row in table.rows}) == len(table.rows):
+            return count
+    return MOST_NAMING
+
+
+def _is_long(cells: Sequence[Any]) -> bool:
+    return any(len(plain(cell_text(cell))) > LONG for cell in cells)
+
+
+def _points(column: Sequence[Any]) -> float:
+    """The least width at which it prints. A heading is bold, and wraps."""
+    heading, *cells = (plain(cell_text(cell)) for cell in column)
+    widths = [1.1 * _letters(piece) for piece in _wrapped(heading)]
+    if _is_long(cells):
+        widths += [LONG, *(_letters(piece) for cell in cells for piece in _wrapped(cell))]
+    else:
+        widths += map(_letters, cells)
+    return PADDING + LETTER * max(widths, default=0)
+
+
+def _wrapped(text: str) -> list[str]:
+    return [piece for word in text.split() for piece in _pieces(word)]
+
+
+def _letters(text: str) -> float:
+    """Its width in digits, rather too much than too little."""
+    return sum(map(_letter, text))
+
+
+def _letter(letter: str) -> float:
+    if letter in "mwMW%@" or east_asian_width(letter) in ("W", "F"):
+        return 1.6
+    return 0.65 if letter in "fijlrt .,:-()[]" else 1.25 if letter.isupper() or letter in "+<=>" else 1
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An SVG from Matplotlib, whose lengths are all in points."""
+
+    svg: bytes
+
+    @property
+    def address(self) -> str:
+        """As an image, an SVG keeps its ids to itself and can run nothing."""
+        return f"data:image/svg+xml;base64,{b64encode(self.svg).decode()}"
+
+    @property
+    def width(self) -> float:
+        return self._numbers(rb'<svg [^>]*?width="([\d.]+)pt"')[0]
+
+    @property
+    def is_half_a_page(self) -> bool:
+        return self.width <= PRINT_WIDTH * 0.53
+
+    @property
+    def least_width(self) -> float:
+        """In pixels: at less, its smallest text could not be read."""
+        sizes = self._numbers(rb'<(?:text|tspan) [^>]*?style="[^"]*?font(?:-size)?:[^;"]*?([\d.]+)px')
+        # Text in outlines is drawn at 100 points and scaled, and a subscript is scaled once more.
+        script = min([1, *self._numbers(rb"<use [^>]*scale\(([\d.]+)\)")])
+        sizes += [100 * scale * script for scale in self._numbers(rb"<g [^>]*scale\(([\d.]+) -")]
+        return round(self.width * SMALLEST_TEXT / min(sizes), 1) if sizes else 0
+
+    def _numbers(self, pattern: bytes) -> list[float]:
+        return [float(found) for found in re.findall(pattern, self.svg)]
