@@ -69,9 +69,10 @@ def final_equations(facts: Facts) -> list[PrintedEquation]:
         names = [facts.target_name, *parse(expression).columns]
         printed_as = _printed_as(facts, names)
         set_as = {name: one for name, (_, one) in printed_as.items()}
-        symbols = [
-            _symbol(facts, name, printed_as[name][0] if name in printed_as else None) for name in names
-        ]
+        shown = {name: name for name in names if printed_as} | {
+            name: one for name, (one, _) in printed_as.items()
+        }
+        symbols = [_symbol(facts, name, shown.get(name)) for name in names]
         right = final[model]["latex"]
         if set_as.keys() - names[:1]:
             right = latex(expression, set_as, _rows(facts, names[1:]))

@@ -115,6 +115,14 @@ class Answered:
         facts = next((facts for facts in self.targets.values() if facts.unit(column)), self.source)
         return facts.with_unit(column, wording)
 
+    def called(self, name: str) -> str:
+        """A goal, without its unit."""
+        if not (output := self.output(name)) or output.target not in self.source.labels:
+            return self.source.short(name)
+        if output.part == "score":
+            return self.score_of(output)
+        return self.source.short(output.target) + f" ({output.part} end)" * (output.part != "predicted")
+
     def score_of(self, output: Output) -> str:
         return f"{self.source.label(output.target)}: score of {self.source.label(str(output.label))}"
 

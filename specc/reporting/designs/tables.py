@@ -114,7 +114,7 @@ def _leading(one: Answered) -> dict[int, str]:
         costs = [
             {"minimize": v, "maximize": -v}[aim] if isinstance(aim, str) else abs(v - aim) for v in values
         ]
-        best.setdefault(costs.index(min(costs)) + 1, []).append(one.source.short(name))
+        best.setdefault(costs.index(min(costs)) + 1, []).append(one.called(name))
     return {number: f", the best for {' and '.join(names)}," for number, names in best.items()}
 
 
