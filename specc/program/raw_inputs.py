@@ -8,7 +8,6 @@ import polars as pl
 from specc.data.source import CURVE_COLUMNS
 from specc.data.steps import Derive, Filter, Predicted, read_sql
 from specc.program.rows import LoadedStudy, derivation, with_columns
-from specc.prose import quoted
 
 
 class RawInputs:
@@ -31,18 +30,20 @@ class RawInputs:
         self.derived = [name for name in features if name in made]
         self.kept = {name: reasons[name] for name in self.names if name in reasons and name not in given}
         """The derived columns that count as inputs, each with the reason."""
-        for join in loaded.study.source.join:
-            if keys := [name for name in join.using if name in self.names]:
-                joined = (name for name in join.source.named if name in self.names and name not in keys)
-                self.kept |= dict.fromkeys(joined, f"is joined by {quoted(keys, len(keys))}")
+        keys = {name for join in loaded.study.source.join for name in join.using}
+        self.keys = [name for name in self.names if name in keys]
+        """The inputs by which other tables were joined. Their columns are inputs too, and do not follow."""
 
     def _why_not_derived(self, step: Derive | Predicted, given: Collection[str]) -> str | None:
         if isinstance(step, Predicted):
             return f"is predicted by the study `{step.study}`"
-        study = self.loaded.study
+        study, kinds = self.loaded.study, self.loaded.table.frame.schema
+        group = study.split.group or ()
+        # Several numbers that make a group together, as the parts of a mix do, are quantities and no labels.
+        labels = [name for name in group if len(group) == 1 or not kinds[name].is_numeric()]
         roles = [
             ("the id", [study.source.id]),
-            ("the group", study.split.group or ()),
+            ("the group", labels),
             ("the target", study.classes_by_target),
             ("the curve's", CURVE_COLUMNS if study.curve else ()),
         ]

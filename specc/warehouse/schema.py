@@ -296,8 +296,8 @@ _ALL = (
         Column("other", "VARCHAR", "A second column or value, where the statistic has one."),
         Column("statistic", "VARCHAR", "What was measured."),
         Column("value", "DOUBLE", "The statistic's value; NULL where it is undefined."),
-        Column("subject_value", "VARCHAR", "In `pair_effects`, the value that `subject` was given."),
-        Column("other_value", "VARCHAR", "In `pair_effects`, the value that `other` was given."),
+        Column("subject_value", "VARCHAR", "In `pair_effects`, the value that `subject` was given.", 2),
+        Column("other_value", "VARCHAR", "In `pair_effects`, the value that `other` was given.", 2),
     ),
     _table(
         "contributions",

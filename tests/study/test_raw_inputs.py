@@ -82,3 +82,18 @@ def test_contributions_are_by_raw_input_and_sum_to_the_prediction(project):
         "JOIN predictions USING (model, split, row_id) WHERE part = 'test' GROUP BY row_id"
     )
     np.testing.assert_allclose(gaps["gap"], [0] * 3, atol=1e-9)
+
+
+def test_cascades_and_joined_columns_are_inputs_and_the_numbers_of_a_group_are_too(project):
+    project.write("other.csv", smooth_table(seed=1))
+    project.spec(SPLIT + "data: other.csv\nfeatures: [a]\nmodels: {linear: {}}", name="first.yaml")
+    project.write("kinds.csv", pl.DataFrame({"kind": ["round", "square"], "factor": [1.5, 2.5]}))
+    project.run(
+        "data: {path: table.csv, join: [{path: kinds.csv, using: [kind]}]}\n"
+        "split: {test: 0.25, folds: 2, group: [b, c]}\n"
+        "derive: {guess: {study: first.yaml, model: linear}, scaled: guess * factor / b}\n"
+        "features: [kind, scaled]\nmodels: {ridge: {}}\nanalyses: {importance: {repeats: 1}}"
+    )
+    assert subjects(project, "importance") == {"kind", "guess", "factor", "b"}
+    notes = dict(project.sql("SELECT subject, message FROM notes WHERE kind = 'importance'").iter_rows())
+    assert "predicted by the study `first`" in notes["guess"] and "joined" in notes["kind"]

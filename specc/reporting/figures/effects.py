@@ -58,7 +58,7 @@ class _Scale:
     def mark(self, axis: Axis) -> None:
         name = style.fitted(self.source.with_unit(self.name), 60)
         if shown := self.categories:
-            axis.set_ticks(range(len(shown)), [style.fitted(self.source.label(one), 14) for one in shown])
+            axis.set_ticks(range(len(shown)), [style.fitted(one, 14) for one in shown])
             name += f", first {len(shown)} of {len(self.levels)} values" if shown != self.levels else ""
         elif self.is_date:
             axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
@@ -141,7 +141,7 @@ def pairs(source: FigureSource) -> Iterator[Exhibit]:
             )
             x = _Scale(source, first, distinct(frame, "subject_value"))
             y = _Scale(source, second, distinct(frame, "other_value"))
-            both = f"{source.label(first)} and {source.label(second)}"
+            both = f"{source.short(first)} and {source.short(second)}"
             caption = f"The mean prediction when every row is given one value each of {both}."
             caption += how_altered(source, "effects", [model], [first, second])
             dots = None

@@ -28,9 +28,9 @@ def how_altered(source: FigureSource, analysis: str, models: Sequence[str], show
     if not derived:
         return " Each feature was altered with the model's other features held."
     said = ""
-    if followed := [source.label(name) for name in derived if name not in shown]:
+    if followed := [source.short(name) for name in derived if name not in shown]:
         said = f" Raw inputs were altered, and {listed(followed, 6)} derived from them again."
-    if direct := [source.label(name) for name in derived if name in shown]:
+    if direct := [source.short(name) for name in derived if name in shown]:
         said += f" Where shown, {listed(direct, 6)} took the value directly, with the raw inputs held."
         said += " Elsewhere, derived features followed the raw inputs."
     return said
@@ -118,7 +118,7 @@ def sobol(source: FigureSource) -> Iterator[Exhibit]:
         classes, fewer = source.explained(distinct(own, "class"), 3)
         parts = [own.filter(pl.col("class") == label) for label in classes] or [own]
         titles = [f"Score of “{source.label(label)}”" for label in classes] or [""]
-        of = "a class's score" if classes else f"the predicted {source.label(source.run.about['target'])}"
+        of = "a class's score" if classes else f"the predicted {source.short(source.run.about['target'])}"
         caption = (
             f"Each input's share of the variance of {of}: alone (first order), and with all its interactions "
             "(total). Inputs are drawn independently, each from its own values in the table."
@@ -144,7 +144,7 @@ def _related(source: FigureSource, model: str) -> str:
         f"SELECT subject FROM diagnostics WHERE {source.this} AND analysis = 'sobol'",
         f"AND model = {sql_text(model)} AND statistic = 'dependence' AND value >= {RELATED} ORDER BY subject",
     )
-    names = listed([source.label(name) for name in frame["subject"]], 8) if frame.height else ""
+    names = listed([source.short(name) for name in frame["subject"]], 8) if frame.height else ""
     return names and f" In fact the other inputs explain much of {names}, so untested combinations count too."
 
 
@@ -165,7 +165,7 @@ def _indices(titles: Sequence[str], parts: Sequence[pl.DataFrame]) -> Figure:
 
 
 def _labelled(source: FigureSource, frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    return frame.with_columns(pl.Series(one, map(source.label, frame[one]), pl.String) for one in columns)
+    return frame.with_columns(pl.Series(one, map(source.short, frame[one]), pl.String) for one in columns)
 
 
 def stack_weights(source: FigureSource) -> Iterator[Exhibit]:

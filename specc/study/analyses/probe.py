@@ -47,6 +47,9 @@ class Probe:
         for name, reason in self.inputs.kept.items():
             message = f"`{analysis}` takes `{name}` as an input, and does not compute it again: it {reason}."
             self.notes.append(Note(analysis, name, message))
+        for name in self.inputs.keys:
+            message = f"`{analysis}` alters `{name}`, but does not look up the columns joined by it again."
+            self.notes.append(Note(analysis, name, message))
 
     def _start_from(self, given: Sequence[str]) -> None:
         self.inputs = RawInputs(self.setup, self._own, given)
