@@ -4,9 +4,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from specc.catalogue.names import SELECTED
+from specc.compiler.resolved import ResolvedModel
 from specc.prose import counted, listed, rounded
+from specc.repeated_notes import together
+from specc.reporting.chosen import Choices, setting_text
 from specc.reporting.facts import Facts, Score
 from specc.reporting.methods import scope, tie_breakers
+from specc.reporting.metric_phrases import curve_sentences
+from specc.reporting.model_phrases import kind_phrase
+from specc.reporting.settings import CHOSEN, see
 from specc.scoring.bootstrap import FEWEST_GROUPS
 from specc.warehouse.caveats import ties_in_words
 from specc.warehouse.runs import AVERAGED, PICKING
@@ -41,18 +47,22 @@ def answer(facts: Facts) -> Answer:
     run, top = facts.run, facts.headline
     cards = []
     if top and top.model == SELECTED:
-        name = facts.wins[0][0] if len(facts.wins) == 1 else "no one model: the best differs by split"
-        cards.append(Card(PICKING.capitalize(), name, top))
+        cards.append(Card(PICKING.capitalize(), _picked(facts), top))
     elif top:
-        cards.append(Card("Model", top.model, top))
+        cards.append(Card("Model", facts.label(top.model), top))
     cards += [
-        Card("Baseline" if facts.references[model] == "baseline" else "Design equation", model, score)
+        Card(
+            "Baseline" if facts.references[model] == "baseline" else "Design equation",
+            facts.label(model),
+            score,
+        )
         for model, score in facts.deciding.items()
         if model in facts.references and score is not top
     ]
     units = {"percent": "%", "target": facts.unit(run.about["target"])}
     unit = units.get(facts.task.metrics[run.metric].unit or "")
-    sentences = [_meaning(facts), _spread(facts), _choice(facts), *_margins(facts), ties_in_words(run)]
+    sentences = [_meaning(facts), _spread(facts), _choice(facts), *_margins(facts), *_unvalidated(facts)]
+    sentences += [_settings(facts), ties_in_words(run)]
     sentences = [*_decision(facts), *sentences, *_elsewhere(facts), facts.reuse.in_words()]
     return Answer(cards, unit or "", facts.metric_name, list(filter(None, sentences)))
 
@@ -60,7 +70,57 @@ def answer(facts: Facts) -> Answer:
 def warnings(facts: Facts) -> list[str]:
     run = facts.run
     marks = [AVERAGED] * run.averages_splits + [MARKS[mark] for mark in run.marks]
-    return marks + [note.message for note in facts.notes]
+    return marks + [note.message for note in together(facts.notes)]
+
+
+def _picked(facts: Facts) -> str:
+    if len(facts.wins) == 1:
+        return facts.label(facts.winners[0])
+    tally = listed((f"{facts.label(model)} in {count}" for model, count in facts.wins), most=3)
+    return f"{tally} of {len(facts.winners)} splits"
+
+
+def _settings(facts: Facts) -> str | None:
+    """What the model on the card is, if it is one model."""
+    names = set(facts.winners) or {facts.headline.model if facts.headline else ""}
+    variant = facts.study.target.variants.get(names.pop()) if facts.study else None
+    if names or variant is None:
+        return None
+    name, kind = facts.quoted(variant.name), kind_phrase(variant, facts.task)
+    if not isinstance(variant, ResolvedModel):
+        return f"{name} ({kind}) is built on {listed(map(facts.quoted, variant.entry.of))}."
+    text = f"{name} uses {kind}"
+    by_split = [own for split, own in Choices(facts).tuned(variant).items() if split is not None]
+    if any(own != by_split[0] for own in by_split):
+        return f"{text}. Its search chose other settings from split to split {see(CHOSEN)}."
+    chosen = [
+        f"{key} = {setting_text(value, facts.task)}" for own in by_split[:1] for key, value in own.items()
+    ]
+    return f"{text}, for which the search chose {listed(chosen)}." if chosen else f"{text}."
+
+
+def _unvalidated(facts: Facts) -> Iterator[str]:
+    """The models that took no part in the choice, and those of them that then did better."""
+    top, scores = facts.headline, map(facts.deciding.get, facts.with_role("model", "combiner", "untuned"))
+    left_out = [score for score in scores if score and score.validation is None and score is not top]
+    if top is None or not left_out:
+        return
+    several = len(left_out) > 1
+    names = listed((facts.quoted(score.model) for score in left_out), most=8 if left_out[8:] else None)
+    text = f"{names} {'were' if several else 'was'} not validated, and so could not be picked."
+    metric = facts.task.metric(facts.run.metric)
+    better = [
+        f"{facts.quoted(score.model)} ({rounded(score.test)})"
+        for score in left_out
+        if score.test is not None and top.test is not None and metric.loss(score.test) < metric.loss(top.test)
+    ]
+    if better:
+        side = facts.task.metrics[facts.run.metric].better
+        text += (
+            f" {listed(better)} {'have' if better[1:] else 'has'} a {side} test {facts.metric_name} than the "
+            f"{rounded(top.test)} above, but choosing by test score would make that score optimistic."
+        )
+    yield text
 
 
 def _decision(facts: Facts) -> list[str]:
@@ -68,11 +128,12 @@ def _decision(facts: Facts) -> list[str]:
     if (positive := facts.run.positive) is None:
         return []
     tested = facts.table("predictions").filter(part="test").unique("row_id")["actual_class"]
-    text = f"The positive class is `{positive}`: {(tested == positive).sum():,} of {len(tested):,} test rows."
+    count = (tested == positive).sum()
+    text = f"The positive class is {facts.quoted(positive)}: {count:,} of {len(tested):,} test rows."
     model = facts.headline.model if facts.headline else ""
     scores = [facts.scores.get((model, name)) for name in ("sensitivity", "specificity")]
     found = [f"{one.metric} {bracketed(one.test, one.test_low, one.test_high)}" for one in scores if one]
-    who = PICKING.capitalize() if model == SELECTED else f"`{model}`"
+    who = PICKING.capitalize() if model == SELECTED else facts.quoted(model)
     return [f"{text} {who} has {listed(found)}." if found else text]
 
 
@@ -82,7 +143,7 @@ def _elsewhere(facts: Facts) -> Iterator[str]:
             share = best["in_domain"]
             inside = "" if share is None else f", {share:.0%} of them in the model's domain"
             picked = facts.winners and facts.deciding[best["model"]].rank == 1
-            who = f"`{best['model']}`" + (", ranked first by validation," if picked else "")
+            who = facts.quoted(best["model"]) + (", ranked first by validation," if picked else "")
             yield (
                 f"On the external table `{name}` ({counted(best['n'], 'row')}{inside}), {who} has "
                 f"{facts.metric_name} {bracketed(best['value'], best['low'], best['high'])}."
@@ -107,6 +168,8 @@ def _meaning(facts: Facts) -> str:
     if facts.task.has_classes:
         meaning = facts.task.meaning(metric.name)
         text += f" Here {facts.metric_name} is {meaning[0].lower()}{meaning[1:]}" * meaning.startswith("The ")
+    if facts.task.has_curves:
+        text += f" {next(curve_sentences(facts))}"
     text += f" For {facts.metric_name}, {metric.better} is better."
     if top and top.test_low is not None:
         return text + " An interval covers the choice of test rows, not training on other rows."
@@ -130,13 +193,13 @@ def _choice(facts: Facts) -> str | None:
         )
     if not facts.winners:
         return None
-    tally = listed(f"`{model}` in {count}" for model, count in facts.wins)
+    tally = listed(f"{facts.quoted(model)} in {count}" for model, count in facts.wins)
     if facts.ties:
         one = len(facts.winners) == 1
-        picked = f"`{facts.winners[0]}`" if one else f"{tally} of the {len(facts.winners)} splits"
+        picked = facts.quoted(facts.winners[0]) if one else f"{tally} of the {len(facts.winners)} splits"
         won = f"Validation picked {picked}. {tie_breakers(facts)}"
     elif len(facts.winners) == 1:
-        won = f"`{facts.winners[0]}` had the best validation score."
+        won = f"{facts.quoted(facts.winners[0])} had the best validation score."
     else:
         won = f"The best validation score went to {tally} of the {len(facts.winners)} splits."
     return f"{won} No test score took part in that choice, so this is the score to report."
@@ -162,7 +225,11 @@ def _margins(facts: Facts) -> list[str]:
                 difference, low, high = -difference, -high, -low
             size = bracketed(difference, low, high)
             if low <= 0 <= high:
-                sentences.append(f"It cannot be told apart from `{other}`: the difference is {size}.")
+                sentences.append(
+                    f"It cannot be told apart from {facts.quoted(other)}: the difference is {size}."
+                )
             else:
-                sentences.append(f"Its {facts.metric_name} is {side} than that of `{other}` by {size}.")
+                sentences.append(
+                    f"Its {facts.metric_name} is {side} than that of {facts.quoted(other)} by {size}."
+                )
     return sentences

@@ -1,20 +1,20 @@
-"""A methods paragraph, from a run's resolved study and its tables."""
+"""A methods section, from a run's resolved study and its tables."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from specc.compiler.parts import assemblies_of
-from specc.compiler.resolved import ResolvedModel, ResolvedStudy, ResolvedTarget
+from specc.compiler.resolved import ResolvedStudy
 from specc.prose import counted, listed, span
+from specc.reporting.analysis_phrases import analysis_sentences
 from specc.reporting.facts import Facts
-from specc.reporting.model_phrases import entry_phrases, steps_phrase
-from specc.reporting.preparation_phrases import preparation_sentences, sampling_sentences
+from specc.reporting.metric_phrases import curve_sentences, definition_sentences, metric_word
+from specc.reporting.model_sentences import categorical, model_sentences, scaling_sentences, search_sentences
 from specc.reporting.safety import safety_sentences
-from specc.reporting.shared import said_once
+from specc.reporting.settings import DEFINITIONS, ROWS, see
+from specc.reporting.shared import in_sentences, said_once
 from specc.spec.study import Spec, TestColumn, TestFolds, TestPerClass, TestShare, TestWhere
 from specc.spec.table import Cascade, Curve
-from specc.spec.threshold import ThresholdRule
 
 LIBRARIES = (
     "python",
@@ -30,6 +30,8 @@ LIBRARIES = (
     "pyoperon",
     "pymoo",
 )
+MOST_FEATURES = 40
+"""More are counted, not named."""
 
 
 def methods(*targets: Facts) -> list[str]:
@@ -40,13 +42,18 @@ def methods(*targets: Facts) -> list[str]:
     parts = (
         partial(_data, targets),
         _splitting,
-        _models,
-        partial(_scoring, _libraries(study for _, study in studies)),
+        model_sentences,
+        scaling_sentences,
+        search_sentences,
+        _scoring,
+        analysis_sentences,
+        partial(_software, _libraries(study for _, study in studies)),
     )
-    return [
-        " ".join(said_once({facts.target_name: part(facts, study) for facts, study in studies}))
+    said = (
+        said_once({facts.label(facts.target_name): part(facts, study) for facts, study in studies})
         for part in parts
-    ]
+    )
+    return [" ".join(sentences) for sentences in said if sentences]
 
 
 def scope(facts: Facts) -> str:
@@ -77,24 +84,20 @@ def _data(targets: Sequence[Facts], facts: Facts, study: ResolvedStudy) -> Itera
     if facts.run.edited:
         yield "[The generated code was edited: check each statement against it, then delete this sentence.]"
     yield f"The data held {counted(facts.rows_read, 'row')}."
-    dropped = [_exclusion(step) for step in facts.attrition if step["rows_out"] < step["rows_in"]]
-    if dropped:
-        yield f"We excluded {', then '.join(dropped)}, which left {facts.rows_kept:,}."
-    computed = [
-        f"{name} = {' '.join(how.split())}" for name, how in study.derive.items() if isinstance(how, str)
-    ]
-    if computed:
-        yield f"For each row we computed {'; '.join(computed)}."
+    yield from _exclusions(facts)
+    computed = [facts.label(name) for name, how in study.derive.items() if isinstance(how, str)]
+    where = see(DEFINITIONS)
+    yield from in_sentences(f"For each row we computed {{}} {where}.", "We also computed {}.", computed)
     for name, how in study.derive.items():
         if isinstance(how, Cascade):
             yield (
-                f"The column {name} was predicted by the model {how.model} of a separate study "
+                f"The column {facts.label(name)} was predicted by the model {how.model} of a separate study "
                 f"({how.study}), trained on all of that study's rows."
             )
     if study.curve:
-        yield _curve(study.curve)
+        yield from _curve(study.curve)
     names = ["that curve" if one.task.has_curves else one.with_unit(one.target_name) for one in targets]
-    classes = listed(about["classes"])
+    classes = listed(map(facts.label, map(str, about["classes"])), most=20 if about["classes"][20:] else None)
     if len(targets) == 1:
         yield f"The target was {names[0]}" + (f", with the classes {classes}." if classes else ".")
     else:
@@ -103,44 +106,67 @@ def _data(targets: Sequence[Facts], facts: Facts, study: ResolvedStudy) -> Itera
         if classes:
             yield f"The classes were {classes}."
     if facts.run.positive is not None:
-        yield f"The positive class was {facts.run.positive}."
-    if features := listed(map(facts.with_unit, about["features"])):
-        yield f"The features were {features}."
+        yield f"The positive class was {facts.label(str(facts.run.positive))}."
+    features = about["features"]
+    if len(features) > MOST_FEATURES:
+        yield f"There were {len(features):,} features."
+    else:
+        yield from in_sentences(
+            "The features were {}.", "Further ones were {}.", map(facts.with_unit, features)
+        )
+    categories = map(facts.label, categorical(facts, features, study.target.inputs.categorical))
+    yield from in_sentences("We treated {} as categorical.", "We did the same with {}.", categories)
+    if not facts.run.has_data:
+        yield "Any feature that held text was categorical."
 
 
-def _exclusion(step: dict[str, Any]) -> str:
-    rows = counted(step["rows_in"] - step["rows_out"], "row")
-    if lacking := {"has_target": "target", "has_curve": "usable record"}.get(step["name"]):
-        return f"{rows} with no {lacking}"
-    unknown = f" (for {step['rows_unknown']:,} it could not be evaluated)" if step["rows_unknown"] else ""
-    return f"{rows} that failed the condition {' '.join(step['expression'].split())}{unknown}"
+def _exclusions(facts: Facts) -> Iterator[str]:
+    """Every filter, also one that dropped nothing. The first step only reads the rows."""
+    lacking = {"has_target": "target", "has_curve": "usable record"}
+    steps = facts.attrition[1:]
+    if count := sum(step["name"] not in lacking for step in steps):
+        yield f"We applied {counted(count, 'filter')}{' in turn' * (count > 1)} {see(ROWS)}."
+    for step in steps:
+        name, dropped = step["name"], step["rows_in"] - step["rows_out"]
+        rows = counted(dropped, "row") if dropped else "no rows"
+        if name not in lacking:
+            unknown = (
+                f", for {step['rows_unknown']:,} of which it could not be evaluated"
+                if step["rows_unknown"]
+                else ""
+            )
+            yield f"The filter {name} excluded {rows}{unknown}."
+        elif dropped:
+            yield f"We excluded {rows} with no {lacking[name]}."
+    if facts.rows_kept < facts.rows_read:
+        yield f"That left {counted(facts.rows_kept, 'row')}."
 
 
-def _curve(curve: Curve) -> str:
-    steps = []
+def _curve(curve: Curve) -> Iterator[str]:
+    yield f"Each row had a record of y against x {see(DEFINITIONS)}."
     if curve.envelope:
-        steps.append(f"reduced to its {curve.envelope} envelope")
+        yield f"Each record was reduced to its {curve.envelope} envelope."
     if curve.extend:
-        steps.append(f"extended where it ended early (to no less than {curve.extend.floor:g} of its peak)")
-    steps.append(f"sampled as a curve at {curve.grid.points} even steps of x up to {curve.grid.to:g}")
-    return f"Each row's record of y = {curve.y} against x = {curve.x} was {listed(steps)}."
+        floor = f"{100 * curve.extend.floor:g}% of its peak"
+        yield f"A record that ended early was extended, to no less than {floor}."
+    yield f"Each was sampled as a curve at {curve.grid.points} even steps of x up to {curve.grid.to:g}."
 
 
-def _stratified(study: ResolvedStudy, strata: str | None) -> str:
+def _stratified(facts: Facts, study: ResolvedStudy, strata: str | None) -> str:
     by_class = strata == study.target.column and study.target.task.has_classes and not study.other_targets
-    return f", stratified by {'class' if by_class else strata}" if strata else ""
+    return f", stratified by {'class' if by_class else facts.label(strata)}" if strata else ""
 
 
 def _splitting(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     split, test = study.split, study.split.test
-    sizes = facts.sizes("test")
-    stratified = _stratified(study, study.target.test_strata or study.target.strata)
+    sizes, order = facts.sizes("test"), facts.label(split.order or "")
+    stratified = _stratified(facts, study, study.target.test_strata or study.target.strata)
     if isinstance(test, TestShare) and test.repeats == 1:
         test = test.share
     match test:
         case TestFolds() if split.order:
             yield (
-                f"Models were tested on {test.folds} successive blocks along {split.order}, each after "
+                f"Models were tested on {test.folds} successive blocks along {order}, each after "
                 "training on earlier rows only."
             )
         case TestFolds():
@@ -155,14 +181,15 @@ def _splitting(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
                 f"This was repeated {test.repeats} times, and all fitting and tuning was redone each time."
             )
         case TestColumn():
-            yield f"Each of the {len(sizes)} values of {test.column} was left out once for testing."
+            column = facts.label(test.column)
+            yield f"Each of the {len(sizes)} values of {column} was left out once for testing."
         case TestWhere():
-            yield f"The rows with {test.where} were held out for testing."
+            yield f"The rows that met a fixed condition were held out for testing {see(DEFINITIONS)}."
         case TestPerClass():
             yield f"A random test set was drawn with the aim of {counted(test.per_class, 'row')} per class."
         case _ if split.order:
             share = f"about {100 * test:g}% of all"
-            yield f"The last rows along {split.order}, {share}, were held out for testing."
+            yield f"The last rows along {order}, {share}, were held out for testing."
         case _:
             yield f"About {100 * test:g}% of the rows were held out at random for testing{stratified}."
     several, tested, trained = len(sizes) > 1, span(sizes), span(facts.sizes("train"))
@@ -171,20 +198,19 @@ def _splitting(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         folds = facts.splits.filter(facts.splits["fold"] >= 0).group_by("split", "fold").len()
         count = span(folds.group_by("split").len()["len"])
         forward = (
-            f" that ran forward along {split.order}"
+            f" that ran forward along {order}"
             if split.order
-            else _stratified(study, study.target.strata)
+            else _stratified(facts, study, study.target.strata)
         )
         which = "each" if several else "the"
         yield f"Within {which} training part, models were validated on {count} folds{forward}."
     groups = facts.splits["group_id"].n_unique()
     twins = bool(facts.noted("twins_joined"))
     if facts.group:
-        merged = ", with groups that shared nearly equal rows merged," if twins else ""
-        yield (
-            f"Rows equal in {listed(facts.group)}{merged} formed {groups:,} groups, each kept whole in "
-            "every split and fold."
-        )
+        yield f"We grouped the rows that were equal in {listed(map(facts.label, facts.group))}."
+        if twins:
+            yield "Groups that shared nearly equal rows were merged."
+        yield f"Each of the {groups:,} groups was kept whole in every split and fold."
     elif groups < facts.splits["row_id"].n_unique():
         equal = "equal or nearly equal" if twins else "equal"
         yield f"Rows {equal} in target and features were kept together in every split and fold."
@@ -192,82 +218,6 @@ def _splitting(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         yield "Rows were treated as independent."
     if facts.noted("twins_left_out"):
         yield "Rows nearly equal to a test row in target and features were left out of its training part."
-
-
-def _trained(facts: Facts, target: ResolvedTarget) -> set[str]:
-    """The models that were reported, tuned or not, and the members that a partial run trained for them."""
-    reported = set(facts.run.about["models"])
-    names = reported | {model.name for model in target.models if model.untuned_name in reported}
-    return set(target.with_members(names))
-
-
-def _models(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
-    target, ran = study.target, _trained(facts, study.target)
-    models = [model for model in target.models if model.name in ran]
-    combiners = [combiner for combiner in target.combiners if combiner.name in ran]
-    if models:
-        yield f"We fitted {listed(entry_phrases(models, target.task))}."
-    if combiners:
-        yield f"We combined them as {listed(entry_phrases(combiners, target.task))}."
-    rules = [variant.entry.threshold for name, variant in target.variants.items() if name in ran]
-    if any(rules):
-        yield "A model with a threshold predicted the positive class where its probability reached it."
-    if any(isinstance(rule, ThresholdRule) for rule in rules):
-        yield "Thresholds were learned in each split from validation predictions, never from test rows."
-    yield from _corrections(target, models)
-    yield from _equations(facts, models)
-    yield "Settings not stated here were the defaults of specc and its libraries."
-    learners = [model for model in models if model.entry.kind not in ("baseline", "formula", "equation")]
-    if not learners:
-        return
-    inputs = target.inputs
-    steps = [f"numeric features were {steps_phrase(inputs.normalize_features)}"]
-    if inputs.normalize_columns:
-        own = listed(f"{column}, {steps_phrase(how)}" for column, how in inputs.normalize_columns.items())
-        steps[0] += f" (except {own})"
-    steps.append("any categories were one-hot encoded")
-    if not target.task.has_classes:
-        steps.append(f"the target was {steps_phrase(inputs.normalize_target)}")
-    limits = []
-    if len(learners) < len(models):
-        limits.append("baselines and equations aside")
-    if any(model.entry.normalizations or model.entry.features for model in learners):
-        limits.append("unless a model's own settings say otherwise")
-    opening = f"{listed(limits).capitalize()}, " if limits else ""
-    text = opening + "; ".join(steps)
-    yield f"{text[0].upper()}{text[1:]}."
-    logs = [step for one in learners if one.corrected and one.inputs for step in one.inputs.normalize_target]
-    if {"log", "log_if_skewed"} & set(logs):
-        yield "What a correcting model learns has both signs, so it was not log-transformed again."
-    yield from preparation_sentences(facts, learners)
-    yield "Each such step was learned from the training rows of each fit alone."
-    yield from sampling_sentences(facts, learners)
-
-
-def _corrections(target: ResolvedTarget, models: Sequence[ResolvedModel]) -> Iterator[str]:
-    bases = []
-    for model in models:
-        if (corrects := model.entry.corrects) and (base := model.corrected):
-            bases.append(target.variants[base].entry.kind)
-            error = f"the logarithm of actual / {base}" if corrects.by == "ratio" else f"actual - {base}"
-            yield f"The model {model.listed_as} learned {error}."
-    if bases:
-        yield "A correcting model was scored on the corrected prediction, in the target's units."
-        yield "The model that it corrects was fitted anew within each of its fits."
-    if set(bases) - {"formula"}:
-        yield "The errors of a corrected model other than a formula were taken out of fold, in whole groups."
-
-
-def _equations(facts: Facts, models: Sequence[ResolvedModel]) -> Iterator[str]:
-    found = [model for model in models if model.entry.kind == "equation"]
-    if any(model.entry.params.get("form", "free") == "free" for model in found):
-        yield "Equations of free form were found by symbolic regression, anew in each fit."
-        yield "Their size was chosen by validation within that fit's training rows, in favour of small ones."
-    if found:
-        yield "A found equation was fitted by least squares, of the logarithms if its target was positive."
-        yield "Its constants were rounded before it was scored."
-    if facts.table("equations")["split"].has_nulls():
-        yield "The printed equations were fitted on all rows; test scores are those of the splits' own fits."
 
 
 def _intervals(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
@@ -287,32 +237,13 @@ def _external(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         place += [f"sheet {file.sheet}"] if file and file.sheet is not None else []
         place += [f"table {file.table}"] if file and file.table else []
         tables.append(f"{name} ({', '.join([*map(str, place), counted(max(scores['n']), 'row')])})")
-    yield f"The models were also trained on all rows and scored on external data: {listed(tables)}."
+    first = "The models were also trained on all rows and scored on external data: {}."
+    yield from in_sentences(first, "They were also scored on {}.", tables, 18)
     groups = " and, where they had the group column, for shared groups" if facts.group else ""
     yield (
         f"The external tables were only scored. They were checked for copies and near twins of the study's "
         f"rows{groups}; other overlap was not ruled out."
     )
-
-
-def _searching(facts: Facts, target: ResolvedTarget) -> Iterator[str]:
-    if (trials := facts.table("trials")).is_empty():
-        return
-    yield (
-        f"Searches chose the settings with the best validation {facts.metric_name}, and the winner "
-        "was refitted on the whole training part."
-    )
-    stages = [(model.name, at, stage) for model in target.models for at, stage in enumerate(model.stages)]
-    tried = trials.unique(["model", "split", "stage", "trial"])["model", "stage", "stopped"].rows()
-    if any(stage.bayes for name, _, stage in stages if name in trials["model"]):
-        yield "Bayesian searches drew their candidates in batches, by a tree-structured Parzen estimator."
-    races = {(name, at) for name, at, stage in stages if stage.race}
-    if raced := [bool(stopped) for model, at, stopped in tried if (model, at) in races]:
-        splits = " over all splits" * (len(facts.sizes("test")) > 1)
-        yield (
-            "A race stopped candidates that had fallen behind before their last fold: "
-            f"{sum(raced):,} of {len(raced):,}{splits}."
-        )
 
 
 def _libraries(studies: Iterable[ResolvedStudy]) -> list[str]:
@@ -328,37 +259,53 @@ def _libraries(studies: Iterable[ResolvedStudy]) -> list[str]:
     return list(dict.fromkeys([*LIBRARIES, *named]))
 
 
-def _scoring(libraries: Sequence[str], facts: Facts, study: ResolvedStudy) -> Iterator[str]:
+def _scoring(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     run, several = facts.run, len(facts.sizes("test")) > 1
-    yield from _searching(facts, study.target)
     if facts.winners:
         yield (
             f"{'In each split, the' if several else 'The'} model with the best validation "
-            f"{facts.metric_name} was selected; test scores played no part in that choice."
+            f"{metric_word(facts)} was selected; test scores played no part in that choice."
         )
     if facts.ties:
         yield tie_breakers(facts)
-    units = "" if facts.task.has_classes else ", from predictions in the target's own units"
-    yield f"We report {listed(map(facts.task.called, facts.metrics))} on the test rows{scope(facts)}{units}."
+    if facts.winners and several:
+        yield "That procedure was scored on the selected models' test predictions."
+    words = [metric_word(facts, name) for name in facts.metrics]
+    yield from in_sentences(
+        f"We report {{}} on the test rows{scope(facts)}.", "We also report {}.", words, 18
+    )
+    if facts.task.has_curves:
+        yield from curve_sentences(facts)
+    else:
+        yield from definition_sentences(facts)
+    if not facts.task.has_classes:
+        yield "Predictions were scored in the target's own units."
     if means := [name for name in facts.metrics if facts.task.metrics[name].of_positive]:
         whose = "as the plain mean over classes, each against the rest"
-        yield f"We give {listed(means)} {whose if run.positive is None else 'for the positive class'}."
+        named = listed(facts.task.metrics[name].symbol or name for name in means)
+        yield f"We give {named} {whose if run.positive is None else 'for the positive class'}."
     yield from _intervals(facts, study)
     pooled = facts.pools_splits
     if pooled and "auc" in facts.metrics:
         yield "The AUC compared rows within each split only, and weighted splits by their pairs of rows."
     if "pr_auc" in facts.metrics:
         within = " within each split, weighted by its positive rows" if pooled else ""
-        yield f"The area under the precision-recall curve (pr_auc) was the average precision{within}."
+        yield f"The area under the precision-recall curve (PR AUC) was the average precision{within}."
     if any(score.test_low is not None for score in facts.scores.values()):
-        how = "bootstrap of the test rows, with any groups resampled whole"
+        how = "bootstrap" if run.averages_splits else "Bayesian bootstrap"
+        yield f"The 95% intervals come from a paired {how} of the test rows, with any groups resampled whole."
         if not run.averages_splits:
-            how = f"Bayesian {how}, and allow for one more group at either extreme"
-        yield f"95% intervals come from a paired {how}; they do not cover the variation from retraining."
+            yield "They allow for one more group at either extreme."
+        yield "They do not cover the variation from retraining."
     if facts.table("comparisons")["p_holm"].count():
         yield "The p-values of differences between models were adjusted for the number of pairs (Holm)."
     yield from safety_sentences(facts)
     if facts.external:
         yield from _external(facts, study)
-    versions = listed(f"{name} {run.environment[name]}" for name in libraries if name in run.environment)
-    yield f"The study ran in specc {run.environment.get('specc', '')} ({versions}) with seed {study.seed}."
+
+
+def _software(libraries: Sequence[str], facts: Facts, study: ResolvedStudy) -> Iterator[str]:
+    run = facts.run
+    yield f"The study ran in specc {run.environment.get('specc', '')} with seed {study.seed}."
+    versions = (f"{name} {run.environment[name]}" for name in libraries if name in run.environment)
+    yield from in_sentences("It used {}.", "It also used {}.", versions)

@@ -1,13 +1,13 @@
-"""Models, searches and combiners in the words of a methods section."""
+"""Models, searches and combiners in the words of a methods section and its tables."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from decimal import Decimal
 from typing import Any
 
 from specc.catalogue.kinds import kind_named
 from specc.compiler.resolved import ResolvedCombiner, ResolvedModel
 from specc.prose import counted, listed
-from specc.spec.entries import Combiner
+from specc.spec.entries import Basis, Combiner
 from specc.spec.inputs import Normalizations
 from specc.spec.search import Layouts, Log, Range, Stage, Uniform
 from specc.spec.threshold import ThresholdRule
@@ -24,30 +24,52 @@ STEP_WORDS = {
     "robust_clipped": "scaled by median and interquartile range, and smoothly clipped",
     "yeo_johnson": "Yeo-Johnson transformed",
 }
+COMBINER_WORDS = {
+    "stacking": "a stack",
+    "restarts": "restarts from several seeds",
+    "per_class": "one yes/no model per class",
+    "average": "an average",
+}
 LOSS_WORDS = {"squared": "", "log": " of the logarithms", "relative": " of the relative errors"}
 _UNSTATED = ("verbose", "force_col_wise", "estimator")
 """Defaults of specc that change no model. AdaBoost's `estimator` is the library's own, written out."""
 
 
-def entry_phrases(variants: Sequence[ResolvedModel | ResolvedCombiner], task: Task) -> Iterator[str]:
-    """For each entry of the spec, what these variants of it have in common, and in what they differ."""
-    for entry_name, group in groupby(variants, key=lambda variant: variant.listed_as):
-        own = list(group)
-        first, *others = (
-            [
-                *(_model(one, task) if isinstance(one, ResolvedModel) else _combiner(one.entry, task)),
-                *_threshold(one.entry.threshold),
-            ]
-            for one in own
-        )
-        shared = "; ".join(clause for clause in first if all(clause in other for other in others))
-        if not others:
-            yield f"{own[0].name} ({shared})"
-            continue
-        labels = {key: dict.fromkeys(one.varied[key].label for one in own) for key in own[0].varied}
-        keys = listed(f"{key} ({', '.join(values)})" for key, values in labels.items())
-        varying = f"in {len(own)} variants by {keys}"
-        yield f"{entry_name} ({shared}; {varying})" if shared else f"{entry_name} ({varying})"
+def kind_phrase(variant: ResolvedModel | ResolvedCombiner, task: Task) -> str:
+    if isinstance(variant, ResolvedCombiner):
+        return COMBINER_WORDS.get(variant.entry.kind, f"the {variant.entry.kind}")
+    return kind_named(variant.entry.kind).serving(task.name).phrase
+
+
+def fixed_phrases(variant: ResolvedModel | ResolvedCombiner, task: Task) -> list[str]:
+    """What was so of it as it was scored. What its search chose, and the study's settings, come elsewhere."""
+    own = _model(variant, task) if isinstance(variant, ResolvedModel) else _combiner(variant.entry, task)
+    return [*own, *threshold_phrases(variant.entry.threshold)]
+
+
+def tuned_keys(model: ResolvedModel) -> list[str]:
+    """The last stage decides, so a setting that only earlier ones tried goes back to its fixed value."""
+    return list(model.stages[-1].space) if model.stages else []
+
+
+def starting_params(model: ResolvedModel, task: Task, searched: Sequence[str] = ()) -> dict[str, Any]:
+    """What the entry and specc's defaults set, less the values that a search of these keys replaces."""
+    entry = model.entry
+    params = entry.params | _own_defaults(entry.kind, [*entry.params, *model.varied], task)
+    kind = kind_named(entry.kind)
+    return _without(kind.left_open(params, searched), [key.replace("__", ".") for key in searched])
+
+
+def _without(params: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """A dotted key reaches into the `params` of a model or an object."""
+    left = {}
+    for name, value in params.items():
+        inner = [key.removeprefix(f"{name}.") for key in keys if key.startswith(f"{name}.")]
+        if inner and (is_model(value) or is_object(value)):
+            left[name] = value | {"params": _without(value.get("params") or {}, inner)}
+        elif name.replace("__", ".") not in keys:
+            left[name] = value
+    return left
 
 
 def steps_phrase(steps: list[str]) -> str:
@@ -56,19 +78,18 @@ def steps_phrase(steps: list[str]) -> str:
 
 
 def _model(resolved: ResolvedModel, task: Task) -> Iterator[str]:
-    """The model's kind, its search and what its entry sets. Settings of the whole study come elsewhere."""
     model = resolved.entry
-    yield kind_named(model.kind).serving(task.name).phrase
     if model.formula:
-        yield model.formula
+        yield " ".join(model.formula.split())
     if model.constants:
         yield f"{listed(model.constants)} fitted by least squares{LOSS_WORDS[model.loss]}"
     if model.corrects:
         yield f"correcting {resolved.corrected} by {model.corrects.by}"
-    searched = [key for stage in resolved.stages for key in stage.space]
-    defaults = _own_defaults(model.kind, [*model.params, *resolved.varied], task)
-    fixed = kind_named(model.kind).left_open(defaults, searched)
-    yield from settings_phrases(model.params | fixed, task)
+    yield from settings_phrases(starting_params(resolved, task, tuned_keys(resolved)), task)
+    if resolved.members:
+        yield f"effort = {model.effort}"
+    if resolved.seeds > 1:
+        yield f"the mean of {resolved.seeds} seeds"
     if model.features:
         if model.features.columns:
             yield f"on {listed(model.features.columns)}"
@@ -76,20 +97,16 @@ def _model(resolved: ResolvedModel, task: Task) -> Iterator[str]:
             yield f"with {listed(model.features.categorical)} as categories"
     if model.normalizations:
         yield from _own_scaling(model.normalizations, task)
-    if model.basis and model.basis.components:
-        yield f"predicting {counted(model.basis.components, 'principal component')} of the curve"
-    elif model.basis:
-        peak = kind_named(model.basis.peak or "").phrase
-        yield f"predicting the curve's shape, with {peak} for the logarithm of its peak"
-    if resolved.default_candidates:
-        yield f"tuned over up to {resolved.default_candidates} candidates from specc's built-in space"
-    elif resolved.stages:
-        yield "tuned by " + ", then by ".join(_stage(stage, task) for stage in resolved.stages)
-    if model.untuned:
-        untuned = {key: value for key, value in defaults.items() if key not in fixed}
-        yield with_settings("also reported untuned", untuned, task)
+    if model.basis:
+        yield f"predicting {basis_phrase(model.basis)}"
     if not model.validated:
         yield "not validated, and so not ranked"
+
+
+def basis_phrase(basis: Basis) -> str:
+    if basis.components:
+        return f"{counted(basis.components, 'principal component')} of the curve"
+    return f"the curve's shape, with {kind_named(basis.peak or '').phrase} for the logarithm of its peak"
 
 
 def _own_defaults(name: str, given: Iterable[str], task: Task) -> dict[str, str]:
@@ -101,7 +118,7 @@ def _own_defaults(name: str, given: Iterable[str], task: Task) -> dict[str, str]
     }
 
 
-def _threshold(rule: float | ThresholdRule | None) -> Iterator[str]:
+def threshold_phrases(rule: float | ThresholdRule | None) -> Iterator[str]:
     if not isinstance(rule, ThresholdRule):
         yield from () if rule is None else [f"with a fixed threshold of {rule:g}"]
     elif rule.cost:
@@ -123,32 +140,35 @@ def _own_scaling(own: Normalizations, task: Task) -> Iterator[str]:
         yield f"target {steps_phrase(own.target)}"
 
 
-def _stage(stage: Stage, task: Task) -> str:
+def stage_phrase(stage: Stage) -> str:
     how = "a grid search"
     if not stage.grid:
         how = f"a {'Bayesian' if stage.bayes else 'random'} search of up to {counted(stage.draws, 'draw')}"
-    space = listed(f"{key} {_values(values, task)}" for key, values in stage.space.items())
-    kept = f", keeping the best {stage.keep}" if stage.keep > 1 else ""
-    return f"{how} over {space}{', run as a race' * stage.race}{kept}"
+    return how + ", run as a race" * stage.race
 
 
-def _values(values: Any, task: Task) -> str:
+def range_phrase(values: Any, task: Task) -> str:
     match values:
         case Range():
-            return "from {} to {}".format(*values.range)
+            return "whole numbers from {} to {}".format(*values.range)
         case Uniform():
-            return "uniform from {:g} to {:g}".format(*values.uniform)
+            return "uniform from {} to {}".format(*map(_number, values.uniform))
         case Log():
-            return "log-uniform from {:g} to {:g}".format(*values.log)
+            return "log-uniform from {} to {}".format(*map(_number, values.log))
         case Layouts():
-            return f"with {_set(values.layers, task)} layers of {_set(values.units, task)} units"
-        case "kept":
-            return "as kept earlier"
-    return f"in {_set(values, task)}"
+            return f"{_counts(values.layers)} layers, each of {_counts(values.units)} units"
+    return ", ".join(value_phrase(value, task) for value in values)
 
 
-def _set(values: list[Any], task: Task) -> str:
-    return "{" + ", ".join(value_phrase(value, task) for value in values) + "}"
+def _counts(counts: list[int]) -> str:
+    if len(counts) > 2 and counts == list(range(counts[0], counts[-1] + 1)):
+        return f"{counts[0]} to {counts[-1]}"
+    return " or ".join(map(str, counts))
+
+
+def _number(value: float) -> str:
+    """With every digit, and without an exponent unless it is very small."""
+    return f"{Decimal(repr(value)):f}".removesuffix(".0") if abs(value) >= 1e-6 else repr(value)
 
 
 def settings_phrases(params: Mapping[str, Any], task: Task) -> list[str]:
@@ -168,7 +188,7 @@ def value_phrase(value: Any, task: Task) -> str:
         return f"[{', '.join(value_phrase(item, task) for item in value)}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {value_phrase(item, task)}" for key, item in value.items()) + "}"
-    return "none" if value is None else str(value)
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
 
 
 def _meta_model(meta: str, task: Task) -> str:
@@ -184,7 +204,7 @@ def _combiner(combiner: Combiner, task: Task) -> Iterator[str]:
     members = listed(combiner.of)
     match combiner.kind:
         case "stacking":
-            yield f"a stack of {members}, fitted to their out-of-fold predictions"
+            yield f"fitted to the out-of-fold predictions of {members}"
             yield _meta_model(combiner.meta, task)
             if combiner.passthrough:
                 yield "the meta-model also sees the features"
@@ -197,7 +217,7 @@ def _combiner(combiner: Combiner, task: Task) -> Iterator[str]:
             yield "the best seed by validation kept" if keeps_best else "their predictions averaged"
         case "per_class":
             how = "by balanced accuracy on validation rows"
-            yield f"one yes/no model per class, chosen among {members} {how}"
+            yield f"each chosen among {members} {how}"
             if combiner.within:
                 yield f"separately for each value of {combiner.within}"
             if combiner.rows_per_class:
@@ -205,4 +225,4 @@ def _combiner(combiner: Combiner, task: Task) -> Iterator[str]:
             yield f"answers joined by the rule {combiner.rule}"
             yield f"{combiner.scores} scores"
         case _:
-            yield f"the {combiner.kind} of {members}"
+            yield f"of {members}"

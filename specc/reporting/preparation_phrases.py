@@ -8,7 +8,7 @@ from specc.catalogue.steps import STEPS, step_named
 from specc.compiler.resolved import Inputs, ResolvedModel, ResolvedStep
 from specc.prose import listed, span
 from specc.reporting.facts import Facts
-from specc.reporting.model_phrases import value_phrase, with_settings
+from specc.reporting.model_phrases import tuned_keys, value_phrase, with_settings
 from specc.reporting.shared import said_once
 from specc.spec.inputs import Select
 from specc.tasks import REGRESSION, Task
@@ -34,9 +34,9 @@ def preparation_sentences(facts: Facts, models: Sequence[ResolvedModel]) -> list
     """What holds for only some models names them: as their entry does, if all its variants are alike."""
     said: dict[str, list[str]] = {}
     for entry_name, group in groupby(models, key=lambda model: model.listed_as):
-        own = {model.name: list(_prepared(facts, model)) for model in group}
+        own = {facts.label(model.name): list(_prepared(facts, model)) for model in group}
         first, *others = own.values()
-        said |= {entry_name: first} if all(other == first for other in others) else own
+        said |= {facts.label(entry_name): first} if all(other == first for other in others) else own
     return said_once(said)
 
 
@@ -56,7 +56,7 @@ def sampling_sentences(facts: Facts, models: Sequence[ResolvedModel]) -> Iterato
             for verb, rows in zip(("added", "dropped"), zip(*own, strict=True), strict=True)
             if any(rows)
         ]
-        yield f"In {fit} of {name}, the step {sampler} {listed(done) or 'changed no row'}."
+        yield f"In {fit} of {facts.label(name)}, the step {sampler} {listed(done) or 'changed no row'}."
 
 
 def _prepared(facts: Facts, model: ResolvedModel) -> Iterator[str]:
@@ -64,17 +64,18 @@ def _prepared(facts: Facts, model: ResolvedModel) -> Iterator[str]:
         return
     # A dotted key overrides what a step or the selection states.
     changed = model.entry.params | dict.fromkeys(model.varied, "varied")
-    changed |= {key: "tuned" for stage in model.stages for key in stage.space}
+    changed |= dict.fromkeys(tuned_keys(model), "tuned")
     if facts.noted("imputed"):
         yield _imputing(inputs)
     if inputs.select:
-        yield _selection(inputs.select, _inside("select", changed), facts.task)
+        yield _selection(inputs.select, _inside("select", changed), facts)
     if inputs.steps:
-        steps = ", then ".join(_step(step, _inside(step.name, changed), facts.task) for step in inputs.steps)
-        yield f"The prepared rows went through {steps}."
+        first, *later = (_step(step, _inside(step.name, changed), facts.task) for step in inputs.steps)
+        yield f"The prepared rows went through {first}."
+        yield from (f"In step {at}, they went through {step}." for at, step in enumerate(later, 2))
         kinds = (step_named(step.kind) for step in inputs.steps)
         if any(kind.knows_categories or kind.adds_rows for kind in kinds):
-            yield "In the steps, a column with at most two values in the training rows counted as a category."
+            yield "The steps took a column with at most two values in the training rows for a category."
 
 
 def _imputing(inputs: Inputs) -> str:
@@ -90,14 +91,14 @@ def _inside(owner: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for (first, _, name), value in parts if first == owner and name}
 
 
-def _selection(select: Select, changed: Mapping[str, Any], task: Task) -> str:
+def _selection(select: Select, changed: Mapping[str, Any], facts: Facts) -> str:
     open_keys = {key: how for key, how in changed.items() if how in ("tuned", "varied")}
     select = select.model_copy(update={key: changed[key] for key in changed.keys() - open_keys})
 
     def stated(key: str, noun: str, phrase: str) -> str:
         return f"a {open_keys[key]} {noun}" if key in open_keys else phrase
 
-    against = listed(select.against) or "the target"
+    against = listed(map(facts.label, select.against)) or "the target"
     if select.below:
         limit = stated("below", "limit", f"{select.below:g}")
         if select.method == "vif":
@@ -106,7 +107,9 @@ def _selection(select: Select, changed: Mapping[str, Any], task: Task) -> str:
             f"In order of their Spearman correlation with {against}, features were kept if their "
             f"correlation with each one already kept was below {limit}."
         )
-    model = value_phrase(select.model or {"kind": "extra_trees"}, REGRESSION if select.against else task)
+    model = value_phrase(
+        select.model or {"kind": "extra_trees"}, REGRESSION if select.against else facts.task
+    )
     how = stated(
         "method", "method", RANKING_WORDS[select.method].format(model=stated("model", "model", model))
     )

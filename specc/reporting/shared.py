@@ -1,6 +1,6 @@
 """Saying once what a study's targets have in common."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from specc.prose import listed, quoted
@@ -37,6 +37,20 @@ def said_once(by_target: Mapping[str, Iterable[str]]) -> list[str]:
         f"For {listed(targets)}, {text[0].lower()}{text[1:]}" if targets else text
         for targets, text in merged(by_target)
     ]
+
+
+def in_sentences(first: str, later: str, items: Iterable[str], words: int = 24) -> Iterator[str]:
+    """A list of any length, in the sentence `first` and then in as many of `later` as keep each short.
+
+    >>> list(in_sentences("We had {}.", "Also {}.", "abc", words=2))
+    ['We had a and b.', 'Also c.']
+    """
+    parts: list[list[str]] = []
+    for item in items:
+        if not parts or len(" ".join([*parts[-1], item]).split()) > words:
+            parts.append([])
+        parts[-1].append(item)
+    return ((later if at else first).replace("{}", listed(part)) for at, part in enumerate(parts))
 
 
 def labelled(by_target: Mapping[str, Iterable[str]]) -> list[str]:

@@ -3,21 +3,28 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, product
 from statistics import median
 from typing import Any
 
 import polars as pl
 
 from specc.catalogue.names import SELECTED
-from specc.prose import rounded
+from specc.prose import DIGITS, rounded
+from specc.reporting import settings
+from specc.reporting.chosen import Choices, chosen_for_reading
 from specc.reporting.facts import Facts, Score
+from specc.reporting.metric_phrases import curve_sentences
 from specc.reporting.safety import SAFETY_TITLE, safety_remarks, safety_rows
+from specc.reporting.seeds import seed_rows, seed_summary
 from specc.reporting.shared import merged
 from specc.warehouse.formats import PlainTable, as_latex, cell_text
 from specc.warehouse.runs import PICKING
 
 ALL_PAIRS_UP_TO = 20
 """With more models, each is shown against the best alone."""
+NOISE = 1e-6
+"""Under this, a number would be written with an exponent."""
 PAGE_WIDTH = 345
 """The text of LaTeX's `article`, in points."""
 
@@ -77,7 +84,10 @@ def data_tables(*targets: Facts) -> dict[str, Table]:
     columns = [one.target_name for one in targets]
     columns += [name for one in targets for name in one.run.about.get("features", ())]
     every = {
-        "rows": ("The flow of rows", _of_each(targets, _flow)),
+        "rows": (settings.ROWS, _of_each(targets, _flow)),
+        "definitions": (settings.DEFINITIONS, _of_each(targets, settings.definition_rows)),
+        "models": (settings.MODELS, _of_each(targets, settings.model_rows)),
+        "searches": (settings.SEARCHES, _of_each(targets, settings.search_rows)),
         "splits": ("Rows in each split", _of_each(targets, _splits)),
         "summary": (f"The target{'s' * (len(targets) > 1)} and the features", _summary(targets[0], columns)),
     }
@@ -89,11 +99,8 @@ def data_tables(*targets: Facts) -> dict[str, Table]:
 def tables(facts: Facts) -> dict[str, Table]:
     """Those about one target, by the name of their files."""
     metric, called = facts.run.metric, facts.metric_name
-    seeds, others = facts.with_role("seed"), facts.with_role("model", "combiner", "untuned")
+    others, choices, seeds = facts.with_role("model", "combiner", "untuned"), Choices(facts), seed_rows(facts)
     listed = pl.col("model").is_in(others)
-    comparisons = facts.table("comparisons").filter(listed, pl.col("other") != SELECTED, metric=metric)
-    if len(others) > ALL_PAIRS_UP_TO:
-        comparisons = comparisons.filter(other=others[0])
     slices = facts.table("slice_metrics").filter(listed)
     by_class = slices.filter(slice="class", metric=facts.class_metric or "").drop("slice", "metric")
     spread = facts.spread.filter(listed).sort(pl.col("model").cast(pl.Enum(others)))
@@ -103,18 +110,62 @@ def tables(facts: Facts) -> dict[str, Table]:
         "selected": (PICKING.capitalize(), _picking(facts)),
         "intervals": ("Every score with its interval", _intervals(facts, others)),
         "spread": (f"Each split's own test {called}", spread.to_dicts()),
-        "seeds": ("Each seed of the restarts", [_leaderboard(facts, model) for model in seeds]),
-        "comparisons": (f"Differences in test {called}", comparisons.drop("metric").to_dicts()),
+        "seeds": ("Each seed of the restarts", seeds),
+        "seed_summary": ("Scores over the seeds of the restarts", seed_summary(seeds)),
+        "comparisons": (f"Differences in test {called}", _comparisons(facts, others)),
         "slices": (f"Test {called} by slice", slices.filter(metric=metric).drop("metric").to_dicts()),
         "by_class": (f"Test {facts.class_metric} by class", by_class.rename({"bin": "class"}).to_dicts()),
         "thresholds": ("Thresholds", _thresholds(facts, others)),
-        "safety": (SAFETY_TITLE, safety_rows(facts)),
         "external": ("Scores on external tables", _external(facts)),
     }
-    found = with_rows(every)
+    named = {name: (title, [_labelled(facts, row) for row in rows]) for name, (title, rows) in every.items()}
+    found = {name: _without_noise(facts, table) for name, table in with_rows(named).items()}
+    found |= with_rows(
+        {
+            "safety": (SAFETY_TITLE, safety_rows(facts)),
+            "chosen": (settings.CHOSEN, choices.rows),
+            "per_class": (settings.EXPERTS, choices.expert_rows()),
+        }
+    )
+    if "chosen" in found:
+        found["chosen"] = replace(
+            found["chosen"], for_reading=_filled(chosen_for_reading(choices.rows, facts.task)), repeated=2
+        )
+    if "leaderboard" in found and facts.task.has_curves:
+        remarks = [*found["leaderboard"].remarks, " ".join(curve_sentences(facts))]
+        found["leaderboard"] = replace(found["leaderboard"], remarks=remarks)
     if "safety" in found:
         found["safety"] = replace(found["safety"], remarks=list(safety_remarks(facts)), is_turned=True)
     return found
+
+
+def _labelled(facts: Facts, row: dict[str, Any]) -> dict[str, Any]:
+    names: list[str] = [key for key in ("model", "other", "class", "slice") if key in row]
+    names += ["bin"] * (row.get("slice") == "class")
+    return row | {key: facts.label(row[key]) if isinstance(row[key], str) else row[key] for key in names}
+
+
+def _without_noise(facts: Facts, table: Table) -> Table:
+    """A score that is nothing beside its metric's others, as a tree's training error is, is shown as 0."""
+    floors = {}
+    for metric in facts.metrics:
+        sizes = [abs(one.test) for one in facts.scores.values() if one.metric == metric and one.test]
+        floors[facts.task.called(metric)] = min(NOISE, median(sizes or [0]) / 10**DIGITS)
+    columns, first = table.result.columns, floors[facts.metric_name]
+    by_column = [floors.get(column.removeprefix("test "), first) for column in columns]
+
+    def denoised(row: Sequence[Any]) -> list[Any]:
+        own = floors.get(row[columns.index("metric")]) if "metric" in columns else None
+        return [
+            0.0 if isinstance(value, float) and abs(value) < (floor if own is None else own) else value
+            for value, floor in zip(row, by_column, strict=True)
+        ]
+
+    rows = list(map(denoised, table.result.rows))
+    if rows == list(table.result.rows):
+        return table
+    shown = replace(table, result=PlainTable(columns, rows)).shown
+    return replace(table, for_reading=shown, remarks=[f"A 0 may stand for a number under {NOISE:f} in size."])
 
 
 def with_rows(every: Mapping[str, tuple[str, Rows]]) -> dict[str, Table]:
@@ -129,7 +180,9 @@ def _filled(rows: Rows) -> PlainTable:
 
 def _of_each(targets: Sequence[Facts], rows_of: Callable[[Facts], Rows]) -> Rows:
     """A row that all targets have comes once. Others name their targets."""
-    rows = merged({one.target_name: [tuple(row.items()) for row in rows_of(one)] for one in targets})
+    rows = merged(
+        {one.label(one.target_name): [tuple(row.items()) for row in rows_of(one)] for one in targets}
+    )
     differ = any(names for names, _ in rows)
     return [dict(row) | {"targets": ", ".join(names or ["all"]) if differ else None} for names, row in rows]
 
@@ -140,13 +193,13 @@ def _overview(facts: Facts) -> dict[str, Any]:
     reference = next((score for model, score in facts.deciding.items() if model in facts.references), blank)
     return {
         "target": facts.with_unit(facts.target_name),
-        "positive": facts.run.positive,
+        "positive": facts.run.positive and facts.label(facts.run.positive),
         "rows": facts.rows_kept,
-        "model": ", ".join(model for model, _ in facts.wins) or top.model,
+        "model": ", ".join(facts.label(model) for model, _ in facts.wins) or facts.label(top.model),
         "metric": facts.metric_name,
         "test": top.test,
         **_interval(top),
-        "best baseline or formula": reference.model or None,
+        "best baseline or formula": facts.label(reference.model) or None,
         "its test": reference.test,
     }
 
@@ -161,7 +214,7 @@ def _step(step: dict[str, Any]) -> dict[str, Any]:
         "rows left": step["rows_out"],
         "dropped": step["rows_in"] - step["rows_out"],
         "of which unknown": step["rows_unknown"] or None,
-        "condition": step["expression"] or None,
+        "condition": " ".join((step["expression"] or "").split()) or None,
         "reason": step["reason"] or None,
     }
 
@@ -174,7 +227,7 @@ def _splits(facts: Facts) -> Rows:
         pl.col("group_id").filter(test).n_unique().alias("test groups"),
     )
     # Of several targets each has its own winners, which its answer names.
-    winners = [] if facts.run.only_target else facts.winners
+    winners = [] if facts.run.only_target else list(map(facts.label, facts.winners))
     return (
         sizes.sort("split")
         .with_columns(pl.Series("best by validation", winners or [None] * sizes.height))
@@ -228,6 +281,14 @@ def _intervals(facts: Facts, models: Sequence[str]) -> Rows:
         scores += own["external", "model", "metric", "value", "low", "high"].rows()
     rows = [dict(zip(names, score, strict=True)) for score in scores]
     return [row | {"metric": facts.task.called(str(row["metric"]))} for row in rows if row["model"] in models]
+
+
+def _comparisons(facts: Facts, models: Sequence[str]) -> Rows:
+    """Each pair once, as a model against the better-ranked one."""
+    rows = facts.table("comparisons").filter(metric=facts.run.metric).drop("metric").to_dicts()
+    stored = {(row["model"], row["other"]): row for row in rows}
+    pairs = combinations(models, 2) if len(models) <= ALL_PAIRS_UP_TO else product(models[:1], models[1:])
+    return [stored[model, other] for other, model in pairs if (model, other) in stored]
 
 
 def _thresholds(facts: Facts, models: Sequence[str]) -> Rows:

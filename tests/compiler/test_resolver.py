@@ -16,6 +16,7 @@ from specc.reporting.methods import methods
 from specc.spec.loader import load
 from specc.tasks import CLASSIFICATION, REGRESSION
 from tests.projects import ROOT, smooth_table
+from tests.reporting.prose import methods_text
 
 RIDGE = "\nmodels: {ridge: {}}"
 GRADED = smooth_table().with_columns(y=pl.Series(["10", "9", "100"] * 20))
@@ -109,7 +110,7 @@ def test_a_run_without_the_file_gets_the_same_study_from_its_spec(project):
 def test_the_methods_follow_the_stored_study_and_not_todays_defaults(project, monkeypatch):
     run = project.run(STUDY)
     monkeypatch.setattr("specc.compiler.resolver.DEFAULT_DRAWS", 7)
-    assert "up to 20 candidates" in " ".join(methods(Facts(run)))
+    assert "up to 20 draws" in methods_text(Facts(run))
 
 
 def test_an_edit_of_the_file_marks_the_run_and_an_unreadable_one_gives_no_methods(project):
@@ -123,7 +124,7 @@ def test_an_edit_of_the_file_marks_the_run_and_an_unreadable_one_gives_no_method
 
 def test_the_runs_of_0_1_keep_their_methods(project):
     shutil.unpack_archive(ROOT / "tests/warehouse/format_1.zip", project.folder)
-    texts = {run.study: " ".join(methods(Facts(run))) for run in specc.runs(project=project.folder)}
-    assert "ridge (ridge regression; tuned by a grid search over alpha in {0.1, 1.0})" in texts["number"]
+    texts = {run.study: methods_text(Facts(run)) for run in specc.runs(project=project.folder)}
+    assert "We tuned ridge by a grid search. The search of ridge chose alpha = " in texts["number"]
     assert "validated on 2 folds, stratified by class" in texts["grade"]
     assert "sampled as a curve at 4 even steps of x up to 4" in texts["shape"]

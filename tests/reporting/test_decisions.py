@@ -10,11 +10,11 @@ from sklearn.metrics import precision_score, recall_score
 from specc.reporting.answer import answer
 from specc.reporting.checklist import checklist
 from specc.reporting.facts import Facts
-from specc.reporting.methods import methods
 from specc.reporting.report import exhibits
 from specc.reporting.tables import tables
 from specc.study.analyses.calibration import _interval
 from tests.projects import Project, smooth_table
+from tests.reporting.prose import methods_text
 
 
 def walls(rows=120, seed=0):
@@ -160,7 +160,7 @@ def test_every_analysis_serves_thresholds_and_rules_and_explains_the_positive_cl
 
 def test_the_prose_names_the_class_the_thresholds_and_the_external_table(study):
     facts = Facts(study[1])
-    sentences, text = answer(facts).sentences, " ".join(methods(facts))
+    sentences, text = answer(facts).sentences, methods_text(facts)
     assert f"`fails`: {(walls()['y'] == 'fails').sum()} of 120 test rows" in sentences[0]
     assert any("`lab b` (40 rows" in sentence for sentence in sentences)
     said = (
@@ -205,7 +205,7 @@ def test_holdouts_that_lack_a_class_are_drawn_and_described_as_they_are_scored(p
         table,
     )
     assert "repeats_pooled" in run.table("notes")["kind"]
-    assert "of 6 splits together" in " ".join(methods(Facts(run)))
+    assert "of 6 splits together" in methods_text(Facts(run))
     figures = {one.name: one for one in exhibits(run)}
     x, y = figures["precision-recall"].draw().axes[0].lines[1].get_data()
     assert np.trapezoid(y, x) == pytest.approx(run.leaderboard.filter(metric="pr_auc")["test"].item())

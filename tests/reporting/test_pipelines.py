@@ -11,9 +11,9 @@ from specc.reporting.checklist import checklist
 from specc.reporting.facts import Facts
 from specc.reporting.figures import decisions, tuning
 from specc.reporting.figures.source import FigureSource
-from specc.reporting.methods import methods
 from specc.reporting.preparation_phrases import IMPUTER_WORDS, RANKING_WORDS
 from tests.projects import smooth_table
+from tests.reporting.prose import fixed_settings, methods_text
 
 SPLIT = "split: {test: 0.25, folds: 2}\n"
 
@@ -41,7 +41,7 @@ def test_methods_give_each_model_its_own_imputer_selection_and_steps(project):
           decision_tree: {features: {impute: none}, steps: none}
           adaboost: {params: {n_estimators: 2, estimator: {kind: decision_tree, params: {max_depth: 2}}}}
         """
-    text = " ".join(methods(Facts(project.run(SPLIT + spec.replace("\n        ", "\n"), table))))
+    text = methods_text(Facts(project.run(SPLIT + spec.replace("\n        ", "\n"), table)))
     assert_said(
         text,
         "For ridge, linear and adaboost, missing values were filled from the 5 nearest",
@@ -50,7 +50,6 @@ def test_methods_give_each_model_its_own_imputer_selection_and_steps(project):
         "For ridge, the prepared rows went through principal components (n_components = tuned)",
         "For adaboost, the prepared rows went through principal components (n_components = 0.95)",
         "For linear, the prepared rows went through principal components (n_components = varied)",
-        "estimator = a decision tree (max_depth = 2)",
     )
     assert "median" not in text and "Samplers" not in text
 
@@ -73,7 +72,7 @@ def test_samplers_are_counted_and_marked(project):
     ).item()
     source = FigureSource(run)
     assert_said(
-        " ".join(methods(source)),
+        methods_text(source),
         "oversampling by SMOTE (k_neighbors = 2)",
         "Samplers changed training rows only",
         f"of more, the step smote (SMOTE) added {gap} rows.",
@@ -96,7 +95,7 @@ def test_a_stopped_candidate_is_counted_and_never_drawn_with_a_score(project):
     stopped, scores = trials["stopped"].sum(), trials["score"].drop_nulls()
     assert 0 < stopped < 15
     source = FigureSource(run)
-    assert_said(" ".join(methods(source)), "a Bayesian search of up to 15 draws", f": {stopped} of 15.")
+    assert_said(methods_text(source), "a Bayesian search of up to 15 draws", f": {stopped} of 15.")
     drawn = {exhibit.name: exhibit.draw().axes[0] for exhibit in tuning.searches(source)}
     for name in ("stages", "search-progress"):
         np.testing.assert_allclose(sorted(drawn[name].collections[0].get_offsets()[:, 1]), scores.sort())
@@ -126,15 +125,15 @@ def test_methods_give_own_defaults_libraries_and_what_steps_do_with_gaps(project
         "  ridge: {steps: [sklearn.impute.SimpleImputer, polynomial], features: {impute: none}}",
         table,
     )
-    text = " ".join(methods(Facts(run)))
+    text = methods_text(Facts(run))
     assert_said(
         text,
-        "(kernel ridge regression; kernel = rbf; alpha = 0.3)",
-        "(lasso regression; tuned by",
-        "also reported untuned (alpha = 0.01)",
         f"ngboost {version('ngboost')}",
         "For ridge, missing values were filled by the step sklearn.impute.SimpleImputer.",
         "at most two values",
     )
+    fixed = fixed_settings(Facts(run))
+    assert fixed["kernel_ridge"] == "kernel = rbf; alpha = 0.3"
+    assert (fixed["lasso"], fixed["lasso[untuned]"]) == ("", "alpha = 0.01")
     first, second = Facts(run).noted("imputed")
     assert "median" in first and second == "`c` is missing in 9 of 60 rows. It is handled as `b` is."

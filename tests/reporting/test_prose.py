@@ -8,10 +8,10 @@ from specc.catalogue.names import NORMALIZATIONS
 from specc.reporting.answer import answer
 from specc.reporting.checklist import checklist
 from specc.reporting.facts import Facts
-from specc.reporting.methods import methods
 from specc.reporting.model_phrases import STEP_WORDS
 from specc.reporting.tables import tables
 from tests.projects import smooth_table
+from tests.reporting.prose import fixed_settings, methods_text, rows_of
 
 
 def statuses(run):
@@ -35,14 +35,14 @@ def test_every_normalization_has_words():
         ("{test: 0.25, folds: 2, order: c}", ["last rows along c", "2 folds that ran forward"], "at random"),
         ("{test: {folds: 2}, folds: 2, order: c}", ["2 successive blocks along c"], "nested"),
         ("{test: {column: kind}, folds: 2}", ["2 values of kind was left out once"], "at random"),
-        ("{test: {where: c > 2.5}, folds: 2}", ["rows with c > 2.5 were held out"], "at random"),
-        ("{test: 0.25, folds: 2, group: lot}", ["Rows equal in lot formed 20 groups"], "independent"),
+        ("{test: {where: c > 2.5}, folds: 2}", ["met a fixed condition were held out"], "at random"),
+        ("{test: 0.25, folds: 2, group: lot}", ["equal in lot", "the 20 groups"], "independent"),
     ],
 )
 def test_methods_describe_the_split(project, split, said, unsaid):
     table = smooth_table().with_columns(lot=pl.int_range(60) // 3)
-    text = " ".join(
-        methods(Facts(project.run(f"features: [a, b]\nsplit: {split}\nmodels: {{ridge: {{}}}}", table)))
+    text = methods_text(
+        Facts(project.run(f"features: [a, b]\nsplit: {split}\nmodels: {{ridge: {{}}}}", table))
     )
     assert [phrase for phrase in said if phrase not in text] == []
     assert unsaid not in text
@@ -57,7 +57,7 @@ def test_methods_of_a_classifier_with_numbers_for_classes(project):
         models: {linear: {}}
         """
     )
-    text = " ".join(methods(Facts(run)))
+    text = methods_text(Facts(run))
     assert "logistic regression" in text and "5 rows per class" in text and "stratified by class" in text
     assert "the target was standardised" not in text
 
@@ -88,15 +88,16 @@ def test_the_answer_is_the_selected_model_beside_the_baseline(project):
     assert len(shown["seeds"].result.rows) == 2
     assert not any("[seed=" in row[1] for row in shown["leaderboard"].result.rows)
 
-    text = " ".join(methods(Facts(run)))
-    assert f"left {(smooth_table()['a'] < 2.9).sum()}." in text
-    assert "a grid search over alpha in {0.1, 1}" in text
-    assert "2 variants by meta (linear, lasso)" in text and "ridge meta-model" not in text
+    text = methods_text(Facts(run))
+    assert f"left {(smooth_table()['a'] < 2.9).sum()} rows." in text
+    assert "We tuned ridge by a grid search." in text and "2 variants of stack" in text
+    assert rows_of(Facts(run), "searches")[0]["values"] == "0.1, 1"
+    assert "ridge meta-model" not in fixed_settings(Facts(run))["stack"]
 
 
 def test_a_partial_run_describes_only_what_it_trained(project):
     run = project.run(STUDY, only=["again"])
-    text = " ".join(methods(Facts(run)))
+    text = methods_text(Facts(run))
     assert "a decision tree" in text and "ridge" not in text and "stack" not in text
     page = specc.report(run.run_id, project=project.folder)
     assert run.run_id in page.name and "This run is partial" in page.read_text(encoding="utf-8")
@@ -128,5 +129,5 @@ def test_the_checklist_claims_only_the_checks_that_were_made(project):
 def test_a_stack_of_classifiers_is_said_to_end_in_a_logistic_regression(project):
     table = smooth_table().with_columns(y=smooth_table()["y"] > 9)
     spec = "models: {knn: , naive_bayes: }\ncombiners: {stack: {kind: stacking, of: [knn, naive_bayes]}}"
-    text = " ".join(methods(Facts(project.run(spec + "\nsplit: {test: 0.3, folds: 2}", table))))
+    text = fixed_settings(Facts(project.run(spec + "\nsplit: {test: 0.3, folds: 2}", table)))["stack"]
     assert "a logistic regression with ridge penalty on their class scores" in text

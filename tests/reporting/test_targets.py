@@ -8,10 +8,10 @@ import pytest
 import specc
 from specc.reporting.facts import Facts
 from specc.reporting.figures import scores
-from specc.reporting.methods import methods
 from specc.reporting.report import exhibits
 from specc.warehouse.queries import query_rows, query_run
 from tests.projects import Project, smooth_table
+from tests.reporting.prose import methods_text
 
 # No letter of the first two names can be in a file's name, and the third is a column of the warehouse.
 TARGETS = ["압축강도", "<'>", "target"]
@@ -73,7 +73,7 @@ def test_each_targets_files_hold_its_own_scores(study, monkeypatch):
 
 
 def test_the_methods_say_once_what_is_shared(study):
-    text = " ".join(methods(*map(Facts, study[1].by_target())))
+    text = methods_text(*map(Facts, study[1].by_target()))
     for phrase in ("The data held 60 rows", "repeated 2 times", "The study ran in", "The targets were"):
         assert text.count(phrase) == 1
     assert "For <'>, we excluded 15 rows with no target" in text

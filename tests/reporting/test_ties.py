@@ -8,10 +8,10 @@ import pytest
 
 from specc.reporting.answer import answer
 from specc.reporting.facts import Facts
-from specc.reporting.methods import methods
 from specc.reporting.report import exhibits
 from specc.reporting.tables import tables
 from tests.projects import Project
+from tests.reporting.prose import methods_text
 from tests.reporting.test_decisions import walls
 
 STUDY = """
@@ -44,7 +44,7 @@ def test_the_prose_tells_of_the_tie_and_of_auc_within_splits(run):
     text = " ".join(answer(Facts(run)).sentences)
     assert "best validation score" not in text and "auc is taken within each split" in text
     assert "tied for the best validation auc in 2 splits, and validation sensitivity decided" in text
-    assert "other overlap was not ruled out" in " ".join(methods(Facts(run)))
+    assert "other overlap was not ruled out" in methods_text(Facts(run))
 
 
 def test_the_tables_have_external_rates_with_intervals_and_the_final_threshold(run):

@@ -98,7 +98,19 @@ class Combiner(Composite):
         return [need for one in self.members.values() for need in fold_needs(one, rows, self.validation)]
 
     def details(self) -> dict[str, Any]:
-        return {"members": list(self.members)}
+        tuned = self._tuned_settings()
+        return {"members": list(self.members)} | ({"tuned": tuned} if tuned else {})
+
+    def _tuned_settings(self) -> dict[str, Any]:
+        """What each member's search chose. Members of `auto`, or of a partial run, have no stored fit."""
+        tuned = {}
+        for name, member in getattr(self, "members_", {}).items():
+            inner = member.model_ if isinstance(member, Threshold) else member
+            if isinstance(inner, Search):
+                tuned[name] = inner.best_params_
+            elif isinstance(inner, Combiner):
+                tuned |= inner._tuned_settings()
+        return tuned
 
 
 def _mean_of(outputs: Iterable[Predictions]) -> Predictions:

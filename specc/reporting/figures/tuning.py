@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import rankdata
 
@@ -17,6 +18,7 @@ from specc.quoting import sql_text
 from specc.reporting.figures import style
 from specc.reporting.figures.source import Exhibit, FigureSource, distinct, file_name
 from specc.reporting.figures.style import BLUE, COLOURS, COLUMN, GUIDE, MOST_ROWS, ORANGE, PAGE, RED
+from specc.reporting.seeds import sharing_seeds
 
 MOST_LEVELS = 10
 SEARCH_SCOPE = "Validation score over the folds of the first split."
@@ -69,13 +71,19 @@ def searches(source: FigureSource) -> Iterator[Exhibit]:
         stage, across, down, scores = grids[model]
         several = frame.filter(model=model)["stage"].n_unique() > 1
         only = f" Only stage {stage + 1} is shown, the last that varies two settings." * several
+        winner = _winner(frame.filter(model=model), stage, across, down)
+        marked = (
+            "The frame marks the values that were chosen." if winner else "No cell has the chosen values."
+        )
         caption = (
             f"{SEARCH_SCOPE}{only} Each cell holds the best candidate with those two values; "
             "darker is better, and a blank has no score. A setting with many numbers is binned."
-            f"{raced if np.isnan(scores).any() else ''}{cut}"
+            f" {marked}{raced if np.isnan(scores).any() else ''}{cut}"
         )
-        draw = partial(_map, source, across, down, scores)
-        yield Exhibit(file_name("search", at, model), "tuning", f"Search of {model}", caption, sql, draw)
+        draw = partial(_map, source, across, down, scores, winner)
+        yield Exhibit(
+            file_name("search", at, model), "tuning", f"Search of {source.label(model)}", caption, sql, draw
+        )
 
 
 def _crosses(frame: pl.DataFrame, models: list[str]) -> str:
@@ -103,7 +111,7 @@ def _candidates(source: FigureSource, axes: Axes, rows: pl.DataFrame) -> None:
 def _stages(source: FigureSource, frame: pl.DataFrame, models: list[str]) -> Figure:
     raced = frame.filter(pl.col("model").is_in(models))["stopped"].any()
     label = "Finishers, best first" if raced else "Candidates, best first"
-    figure, all_axes = style.panels(models, label, source.metric("Validation"), 40)
+    figure, all_axes = style.panels(list(map(source.label, models)), label, source.metric("Validation"), 40)
     for axes, model in zip(all_axes, models, strict=True):
         share = (pl.int_range(pl.len()) + 0.5) / pl.len()
         rows = frame.filter(model=model).with_columns(x=pl.col("stage") + 0.6 + 0.8 * share.over("stage"))
@@ -138,7 +146,7 @@ def _adaptive(source: FigureSource, frame: pl.DataFrame) -> pl.DataFrame:
 def _progress(source: FigureSource, frame: pl.DataFrame, models: list[str]) -> Figure:
     stages = [own for model in models for own in frame.filter(model=model).partition_by("stage")]
     several = len(stages) > len(models)
-    titles = [own["model"][0] + f", stage {own['stage'][0] + 1}" * several for own in stages]
+    titles = [source.label(own["model"][0]) + f", stage {own['stage'][0] + 1}" * several for own in stages]
     figure, all_axes = style.panels(titles, "Candidates, in the order drawn", source.metric("Validation"), 42)
     for axes, rows in zip(all_axes, stages, strict=True):
         best = rows["score"].cum_min() if source.lower_is_better else rows["score"].cum_max()
@@ -166,6 +174,17 @@ def _grid(rows: pl.DataFrame) -> tuple[int, Levels, Levels, list[float]] | None:
             across, down = sorted(most, key=lambda levels: len(levels.labels))
             return stage, across, down, scores.tolist()
     return None
+
+
+def _winner(rows: pl.DataFrame, stage: int, across: Levels, down: Levels) -> tuple[int, int] | None:
+    """The cell with the chosen values. They may have won in a later stage than the one that is shown."""
+
+    def values(params: str) -> list[Any]:
+        return [_settings(params).get(levels.name, ...) for levels in (across, down)]
+
+    chosen = list(map(values, rows.filter(chosen=True)["params"]))
+    cells = zip(rows.filter(stage=stage)["params"], across.places, down.places, strict=True)
+    return next(((column, row) for params, column, row in cells if values(params) in chosen), None)
 
 
 def _unexplained(scores: np.ndarray, levels: Levels) -> float:
@@ -229,7 +248,9 @@ def _label(value: Any) -> str:
     return style.number(value) if isinstance(value, float) else str(value)
 
 
-def _map(source: FigureSource, across: Levels, down: Levels, scores: list[float]) -> Figure:
+def _map(
+    source: FigureSource, across: Levels, down: Levels, scores: list[float], winner: tuple[int, int] | None
+) -> Figure:
     shades = np.full((len(down.labels), len(across.labels)), np.nan)
     for row, column, score in reversed(list(zip(down.places, across.places, scores, strict=True))):
         shades[row, column] = score
@@ -241,6 +262,11 @@ def _map(source: FigureSource, across: Levels, down: Levels, scores: list[float]
     stopped = {cell for cell in zip(across.places, down.places, strict=True) if np.isnan(shades[cell[::-1]])}
     if stopped:
         axes.plot(*np.transpose(sorted(stopped)), **STOPPED)
+    if winner:
+        corner = winner[0] - 0.5, winner[1] - 0.5
+        axes.add_patch(
+            Rectangle(corner, 1, 1, fill=False, edgecolor=ORANGE, linewidth=2, clip_on=False, zorder=3)
+        )
     axes.set(xlabel=style.fitted(across.name), ylabel=style.fitted(down.name))
     figure.colorbar(mesh, label=style.fitted(source.metric("Validation")), ticks=MaxNLocator(5))
     return figure
@@ -257,10 +283,13 @@ def seeds(source: FigureSource) -> Iterator[Exhibit]:
     if not parts:
         return
     names, cut = source.leading(6, frame["restarts"])
+    # Restarts that trained the same seeds share a panel.
+    owners = sharing_seeds(source, names)
 
     def draw() -> Figure:
-        groups = [frame.filter(restarts=name) for name in names]
-        titles = [f"{name}: {rows.height} seeds" for name, rows in zip(names, groups, strict=True)]
+        groups = [frame.filter(restarts=name) for name in owners]
+        called = [", ".join(map(source.label, own)) for own in owners.values()]
+        titles = [f"{name}: {rows.height} seeds" for name, rows in zip(called, groups, strict=True)]
         figure, all_axes = style.panels(titles, y=source.metric(), same_y=True)
         for axes, rows in zip(all_axes, groups, strict=True):
             values = [rows[part].drop_nulls().to_numpy() for part in parts]
@@ -295,7 +324,9 @@ def learning_curves(source: FigureSource) -> Iterator[Exhibit]:
     curves = [frame.filter(model=model) for model in models]
 
     def draw() -> Figure:
-        figure, all_axes = style.panels(models, "Training rows", source.metric(), 42, same_y=True)
+        figure, all_axes = style.panels(
+            list(map(source.label, models)), "Training rows", source.metric(), 42, same_y=True
+        )
         for axes, rows in zip(all_axes, curves, strict=True):
             x, mean, sd = rows["rows"], rows["validation"], rows["sd"].fill_null(0)
             axes.fill_between(x, mean - sd, mean + sd, color=BLUE, alpha=0.15, linewidth=0)
@@ -309,7 +340,7 @@ def learning_curves(source: FigureSource) -> Iterator[Exhibit]:
         sign = 1 if source.lower_is_better else -1
         for at, (model, rows) in enumerate(zip(models, curves, strict=True)):
             gap = sign * (rows["validation"] - rows["train"])
-            axes.plot(rows["rows"], gap, **style.marks(at, model, joined=True))
+            axes.plot(rows["rows"], gap, **style.marks(at, source.label(model), joined=True))
         axes.axhline(0, **GUIDE)
         style.legend(figure)
         return figure
@@ -335,10 +366,18 @@ def losses(source: FigureSource) -> Iterator[Exhibit]:
     for at, model in enumerate(models):
         caption = f"What training recorded in the first split; after a search, for its winner.{cut}"
         if model in source.corrected:
-            caption += f" It is the loss in learning the error of {source.corrected[model]}, not the target."
+            base = source.label(source.corrected[model])
+            caption += f" It is the loss in learning the error of {base}, not the target."
         own = sql.replace("\nORDER BY", f" AND model = {sql_text(model)}\nORDER BY")
         draw = partial(_epochs, frame.filter(model=model))
-        yield Exhibit(file_name("loss", at, model), "tuning", f"Loss by epoch of {model}", caption, own, draw)
+        yield Exhibit(
+            file_name("loss", at, model),
+            "tuning",
+            f"Loss by epoch of {source.label(model)}",
+            caption,
+            own,
+            draw,
+        )
 
 
 def _epochs(frame: pl.DataFrame) -> Figure:

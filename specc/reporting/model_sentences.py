@@ -1,0 +1,240 @@
+"""The paragraphs of a methods section on the models, their inputs and their searches."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import polars as pl
+
+from specc.compiler.resolved import ResolvedCombiner, ResolvedModel, ResolvedStudy, ResolvedTarget
+from specc.prose import counted, listed
+from specc.reporting.chosen import Choices, setting_text
+from specc.reporting.facts import Facts
+from specc.reporting.metric_phrases import metric_word
+from specc.reporting.model_phrases import (
+    LOSS_WORDS,
+    basis_phrase,
+    kind_phrase,
+    stage_phrase,
+    steps_phrase,
+    threshold_phrases,
+)
+from specc.reporting.preparation_phrases import preparation_sentences, sampling_sentences
+from specc.reporting.settings import CHOSEN, EXPERTS, MODELS, SEARCHES, by_entry, see, trained
+from specc.reporting.shared import in_sentences
+from specc.spec.threshold import ThresholdRule
+
+MOST_SETTINGS = 6
+"""More chosen settings than this are left to their table."""
+RULE_WORDS = {
+    "sequential": "the first class whose model said yes, and left the row unpredicted if none did",
+    "max_positive": "the class with the highest score for yes",
+    "min_negative": "the class with the lowest score for no",
+    "combined": "the first class whose model said yes or, if none did, that with the highest score for yes",
+}
+
+
+def categorical(facts: Facts, features: Sequence[str], declared: Collection[str]) -> list[str]:
+    """Those that the spec declares, and those that hold text."""
+
+    def is_text(column: pl.Series | None) -> bool:
+        return column is not None and column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+    return [name for name in features if name in declared or is_text(facts.column(name))]
+
+
+def _models(facts: Facts) -> list[ResolvedModel]:
+    return [one for one in trained(facts) if isinstance(one, ResolvedModel)]
+
+
+def model_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
+    variants, models = trained(facts), _models(facts)
+    kinds: dict[str, list[str]] = {}
+    for name, alike in by_entry(models).items():
+        for kind in dict.fromkeys(kind_phrase(one, facts.task) for one in alike):
+            kinds.setdefault(kind, []).append(facts.label(name))
+    named = [f"{kind} ({listed(names, most=6)})" for kind, names in kinds.items()]
+    yield from in_sentences("We fitted {}.", "We also fitted {}.", named, 28)
+    yield from _stacks(facts, [one for one in variants if isinstance(one, ResolvedCombiner)])
+    for name, own in by_entry(variants).items():
+        if isinstance(own[0], ResolvedCombiner):
+            yield from _combined(facts, name, own[0])
+        elif own[0].members:
+            yield (
+                f"The model {facts.label(name)} predicted with a weighted mean of its members, whose weights "
+                "were learned from out-of-fold predictions."
+            )
+        elif (basis := own[0].entry.basis) and "basis" not in own[0].varied:
+            yield f"For {facts.label(name)}, we predicted {basis_phrase(basis)}."
+        if len(own) > 1:
+            keys = listed(own[0].varied)
+            yield f"We compared {len(own)} variants of {facts.label(name)}, which differed in {keys}."
+    rules = (one.entry for one in variants if isinstance(one, ResolvedCombiner))
+    for name in dict.fromkeys(entry.rule for entry in rules if entry.kind == "per_class"):
+        yield f"The rule {name} took {RULE_WORDS[name]}."
+    yield f"The table “{MODELS}” lists each model's fixed settings."
+    yield "Settings not stated were the defaults of specc and its libraries."
+    unranked = [facts.label(one.name) for one in models if not one.entry.validated]
+    yield from in_sentences("We did not validate {}.", "Nor did we validate {}.", unranked)
+    if unranked:
+        yield "A model that was not validated was tested, but could not be ranked or selected."
+    thresholds = [one.entry.threshold for one in variants]
+    if any(thresholds):
+        yield "A model with a threshold predicted the positive class where its probability reached it."
+    for one in variants:
+        if isinstance(rule := one.entry.threshold, ThresholdRule | float) and not one.varied:
+            yield f"We used {facts.label(one.name)} {listed(threshold_phrases(rule))}."
+    if any(isinstance(rule, ThresholdRule) for rule in thresholds):
+        yield "Thresholds were learned in each split from validation predictions, never from test rows."
+    yield from _corrections(facts, study.target, models)
+    yield from _equations(facts, models)
+
+
+def _members(facts: Facts, combiner: ResolvedCombiner) -> str:
+    names = combiner.entry.of
+    return listed(map(facts.label, names)) if len(names) <= 8 else f"{len(names)} models"
+
+
+def _common_kind(combiner: ResolvedCombiner) -> str | None:
+    """None if its variants differ so much that no one sentence is true of them all."""
+    return None if {"kind", "of", "count", "keep", "within"} & combiner.varied.keys() else combiner.entry.kind
+
+
+def _stacks(facts: Facts, combiners: Sequence[ResolvedCombiner]) -> Iterator[str]:
+    stacks: dict[str, list[str]] = {}
+    for name, (first, *_) in by_entry(combiners).items():
+        if _common_kind(first) == "stacking":
+            stacks.setdefault(_members(facts, first), []).append(facts.label(name))
+    for members, names in stacks.items():
+        how = "with a meta-model fitted to their out-of-fold predictions"
+        yield f"We stacked {members}, {how} ({listed(names, most=6)})."
+
+
+def _combined(facts: Facts, name: str, combiner: ResolvedCombiner) -> Iterator[str]:
+    entry, who = combiner.entry, f"The model {facts.label(name)}"
+    members = _members(facts, combiner)
+    match _common_kind(combiner):
+        case None:
+            yield f"{who} combined other models."
+        case "stacking":
+            return
+        case "restarts":
+            kept = "kept the best by validation" if entry.keep == "best" else "averaged their predictions"
+            seeds = counted(entry.count, "seed")
+            yield f"{who} trained the final settings of {members} from {seeds}, and {kept}."
+        case "per_class":
+            within = f" and value of {facts.label(entry.within)}" if entry.within else ""
+            yield f"{who} had one yes/no model for each class{within}."
+            yield (
+                f"For {facts.label(name)}, we tuned {members} anew, and chose among them by balanced "
+                f"accuracy on validation rows {see(EXPERTS)}."
+            )
+        case _:
+            yield f"{who} was the {entry.kind} of {members}."
+
+
+def scaling_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
+    models, inputs = _models(facts), study.target.inputs
+    learners = [model for model in models if model.entry.kind not in ("baseline", "formula", "equation")]
+    if not learners:
+        return
+    yield f"Numeric features were {steps_phrase(inputs.normalize_features)}."
+    for column, how in inputs.normalize_columns.items():
+        yield f"The feature {facts.label(column)} was instead {steps_phrase(how)}."
+    read = [one.inputs for one in learners if one.inputs]
+    if not facts.run.has_data or any(categorical(facts, own.features, own.categorical) for own in read):
+        yield "Categorical features were one-hot encoded."
+    if not facts.task.has_classes:
+        yield f"The target was {steps_phrase(inputs.normalize_target)}."
+    if len(learners) < len(models):
+        yield "Nothing was scaled for baselines and equations."
+    own = [one for one in learners if _prepares_itself(one)]
+    first = f"The settings of {{}} override this where they differ {see(MODELS)}."
+    yield from in_sentences(first, "So do those of {}.", map(facts.label, by_entry(own)), 18)
+    logs = [step for one in learners if one.corrected and one.inputs for step in one.inputs.normalize_target]
+    if {"log", "log_if_skewed"} & set(logs):
+        yield "What a correcting model learns has both signs, so it was not log-transformed again."
+    yield from preparation_sentences(facts, learners)
+    yield "Each such step was learned from the training rows of each fit alone."
+    yield from sampling_sentences(facts, learners)
+
+
+def _prepares_itself(model: ResolvedModel) -> bool:
+    entry = model.entry
+    takes_categories = {"cat_features", "categorical_features", "categorical_feature"} & entry.params.keys()
+    return bool(entry.normalizations or entry.features or model.members or takes_categories)
+
+
+def search_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
+    searched = [model for model in _models(facts) if model.stages]
+    several, chosen = len(facts.sizes("test")) > 1, Choices(facts)
+    if any(part.stages for model in _models(facts) for part in model.with_parts()):
+        yield f"Searches chose the settings with the best validation {metric_word(facts)} {see(SEARCHES)}."
+        yield f"The winner was refitted on the whole training part{' of each split' * several}."
+    ways: dict[str, list[str]] = {}
+    for name, own in by_entry(searched).items():
+        hows = {_search_phrase(one) for one in own}
+        ways.setdefault(hows.pop() if len(hows) == 1 else "several searches", []).append(facts.label(name))
+    for how, names in ways.items():
+        yield from in_sentences(f"We tuned {{}} by {how}.", f"We also tuned {{}} by {how}.", names, 16)
+    if any(model.stages[1:] for model in searched):
+        yield "In a search of several stages, the last stage decided."
+    twins = by_entry([model for model in searched if model.entry.untuned])
+    yield from in_sentences("We also report {} untuned.", "The same goes for {}.", map(facts.label, twins))
+    yield from _adaptive(facts, searched)
+    for model in [] if several else searched:
+        settings = next(iter(chosen.tuned(model).values()), {})
+        said = [f"{key} = {setting_text(value, facts.task)}" for key, value in settings.items()]
+        if said and not model.varied and len(said) <= MOST_SETTINGS and len(" ".join(said).split()) <= 24:
+            yield f"The search of {facts.label(model.name)} chose {listed(said)}."
+    if chosen.rows:
+        yield f"The table “{CHOSEN}” lists what was chosen from {'each' if several else 'the'} training part."
+
+
+def _search_phrase(model: ResolvedModel) -> str:
+    return f"a search in {len(model.stages)} stages" if model.stages[1:] else stage_phrase(model.stages[0])
+
+
+def _adaptive(facts: Facts, models: Sequence[ResolvedModel]) -> Iterator[str]:
+    stages = [(model.name, at, stage) for model in models for at, stage in enumerate(model.stages)]
+    if any(stage.bayes for _, _, stage in stages):
+        yield "Bayesian searches drew their candidates in batches, by a tree-structured Parzen estimator."
+    trials = facts.table("trials").unique(["model", "split", "stage", "trial"])
+    races = {(name, at) for name, at, stage in stages if stage.race}
+    tried = trials["model", "stage", "stopped"].rows()
+    if raced := [bool(stopped) for model, at, stopped in tried if (model, at) in races]:
+        splits = " over all splits" * (len(facts.sizes("test")) > 1)
+        yield (
+            "A race stopped candidates that had fallen behind before their last fold: "
+            f"{sum(raced):,} of {len(raced):,}{splits}."
+        )
+
+
+def _corrections(facts: Facts, target: ResolvedTarget, models: Sequence[ResolvedModel]) -> Iterator[str]:
+    bases = []
+    for model in models:
+        if (corrects := model.entry.corrects) and (base := model.corrected):
+            bases.append(target.variants[base].entry.kind)
+            base = facts.label(base)
+            error = f"the logarithm of actual / {base}" if corrects.by == "ratio" else f"actual - {base}"
+            yield f"The model {facts.label(model.listed_as)} learned {error}."
+    if bases:
+        yield "A correcting model was scored on the corrected prediction, in the target's units."
+        yield "The model that it corrects was fitted anew within each of its fits."
+    if set(bases) - {"formula"}:
+        yield "The errors of a corrected model other than a formula were taken out of fold, in whole groups."
+
+
+def _equations(facts: Facts, models: Sequence[ResolvedModel]) -> Iterator[str]:
+    for model in models:
+        if model.entry.constants:
+            how = f"least squares{LOSS_WORDS[model.entry.loss]}"
+            yield f"The constants of {facts.label(model.name)} were fitted to the training rows by {how}."
+    found = [model for model in models if model.entry.kind == "equation"]
+    if any(model.entry.params.get("form", "free") == "free" for model in found):
+        yield "Equations of free form were found by symbolic regression, anew in each fit."
+        yield "Their size was chosen by validation within that fit's training rows, in favour of small ones."
+    if found:
+        yield "A found equation was fitted by least squares, of the logarithms if its target was positive."
+        yield "Its constants were rounded before it was scored."
+    fixed = [one.name for one in models if one.entry.formula and not one.entry.constants]
+    if facts.table("equations").filter(~pl.col("model").is_in(fixed))["split"].has_nulls():
+        yield "The printed equations were fitted on all rows; test scores are those of the splits' own fits."
