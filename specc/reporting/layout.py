@@ -13,12 +13,14 @@ from specc.labels import CLOSE, OPEN, plain
 from specc.reporting.tables import Table, in_blocks
 from specc.warehouse.formats import PlainTable, cell_text
 
-PRINT_WIDTH = 490
+PRINT_WIDTH = 500
 """In points: what the page's margins leave of A4, which is narrower than Letter, less some to spare."""
 LETTER, PADDING = 5.2, 7
 """In points: a printed digit of a wide font, and the space on a cell's two sides."""
 SHORT, LONG = 14, 24
-"""In letters. A word up to the first is never broken, and a column over the second is wrapped."""
+"""In letters. A cell's word up to the first is never broken, and a column over the second is wrapped."""
+WRAPPED = 18
+"""The least width of such a column in print, in digits."""
 MOST_NAMING = 3
 SMALLEST_TEXT = 9.05
 """In pixels. The fraction keeps a browser's rounding above 9."""
@@ -26,8 +28,8 @@ SMALLEST_TEXT = 9.05
 _JOINT = re.compile(r"(?<=[_/])(?=[^_/])|(?<=,)(?!\d{3}\b)|(?=\[)|(?<=[a-z]\.)(?=[a-z]{2})")
 
 
-def breakable(text: str) -> Markup:
-    """As HTML in which a long name may break where its parts join.
+def breakable(text: str, whole: int = LONG) -> Markup:
+    """As HTML in which a name of over `whole` letters may break where its parts join.
 
     >>> breakable("random_forest[depth=3,leaf=10] of 1,000")
     Markup('random_<wbr>forest<wbr>[depth=3,<wbr>leaf=10] of 1,000')
@@ -35,13 +37,17 @@ def breakable(text: str) -> Markup:
     parts = re.split(rf"(\s+|{OPEN}[^{CLOSE}]*{CLOSE})", text)
     # Every second part is a space or a label's mathematics, which stays whole.
     return Markup("").join(
-        part if at % 2 else Markup("<wbr>").join(_pieces(part)) for at, part in enumerate(parts)
+        part if at % 2 else Markup("<wbr>").join(_pieces(part, whole)) for at, part in enumerate(parts)
     )
 
 
-def _pieces(word: str) -> list[str]:
+def in_cell(value: object) -> Markup:
+    return breakable(cell_text(value), SHORT)
+
+
+def _pieces(word: str, whole: int = SHORT) -> list[str]:
     """A piece that is too long for any column is cut wherever it must be."""
-    if len(word) <= SHORT:
+    if len(word) <= whole:
         return [word]
     return [piece[at : at + LONG] for piece in _JOINT.split(word) for at in range(0, len(piece), LONG)]
 
@@ -90,7 +96,7 @@ def _points(column: Sequence[Any]) -> float:
     heading, *cells = (plain(cell_text(cell)) for cell in column)
     widths = [1.1 * _letters(piece) for piece in _wrapped(heading)]
     if _is_long(cells):
-        widths += [LONG, *(_letters(piece) for cell in cells for piece in _wrapped(cell))]
+        widths += [WRAPPED, *(_letters(piece) for cell in cells for piece in _wrapped(cell))]
     else:
         widths += map(_letters, cells)
     return PADDING + LETTER * max(widths, default=0)
@@ -128,7 +134,7 @@ class Picture:
 
     @property
     def is_half_a_page(self) -> bool:
-        return self.width <= PRINT_WIDTH * 0.53
+        return self.width <= PRINT_WIDTH * 0.52
 
     @property
     def least_width(self) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from specc.errors import UserError
 from specc.manifest import Manifest
@@ -36,13 +36,13 @@ from specc.reporting.figures import (
 from specc.reporting.figures.options import DEFAULTS, Options
 from specc.reporting.figures.source import Exhibit, FigureSource, file_name
 from specc.reporting.labels import in_page
-from specc.reporting.layout import Picture, breakable, column_classes, printed
+from specc.reporting.layout import Picture, breakable, column_classes, in_cell, printed
 from specc.reporting.methods import methods
 from specc.reporting.safety import safety_figure
 from specc.reporting.shared import labelled
 from specc.reporting.tables import Table, data_tables, tables
 from specc.warehouse.designs import questions_of
-from specc.warehouse.formats import as_csv, as_markdown, cell_text, save
+from specc.warehouse.formats import as_csv, as_markdown, save
 from specc.warehouse.queries import query_run
 from specc.warehouse.runs import StoredRun
 
@@ -220,7 +220,7 @@ def _page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"rounded": rounded, "cell": cell_text, "prose": _prose, "picture": Picture}
+    environment.filters |= {"rounded": rounded, "cell": in_cell, "prose": _prose, "picture": Picture}
     environment.filters |= {"breakable": breakable, "column_classes": column_classes, "printed": printed}
     environment.filters |= {"asked": asked, "summary": summary, "cautions": cautions}
     facts = [target.facts for target in targets]
@@ -239,4 +239,4 @@ def _page(
 
 def _prose(text: str) -> Markup:
     """Text in which backticks mark names."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(breakable(text))))
