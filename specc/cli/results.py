@@ -17,8 +17,6 @@ from specc.cli.options import (
     workers_option,
 )
 from specc.errors import RunError, UserError
-from specc.notes import Note
-from specc.repeated_notes import for_targets
 from specc.warehouse.formats import FORMATS, SUFFIXES, PlainTable, frame_as_csv, is_formula, save_frame
 
 ATTRITION = """
@@ -124,12 +122,13 @@ def runs_command() -> None:
 @click.argument("run")
 @click.option("--target", metavar="COL", help="Show only this target.")
 def show_command(run: str, target: str | None) -> None:
-    """Print a run's attrition, leaderboards and notes.
+    """Print a run's attrition, whole leaderboards, seeds, designs and notes.
 
     RUN is a run's id, the start of one, or a study's name for its newest run.
     """
-    from specc.terminal.leaderboards import print_leaderboards
-    from specc.terminal.tables import print_heading, print_table, visible
+    from specc.terminal.leaderboards import boards_of
+    from specc.terminal.stored_notes import stored_notes
+    from specc.terminal.tables import print_boards, print_heading, print_table, visible
     from specc.warehouse.caveats import metric_called
     from specc.warehouse.damage import require_tables
     from specc.warehouse.queries import query_run
@@ -154,15 +153,11 @@ def show_command(run: str, target: str | None) -> None:
     if (attrition := query_run(stored, ATTRITION)).rows:
         print_table(attrition if several else attrition.without("target"))
         click.echo()
-    print_leaderboards(stored)
-    if notes := query_run(stored, "SELECT target, kind, subject, message FROM notes").rows:
+    print_boards(boards_of(stored))
+    if notes := stored_notes(stored):
         click.echo()
         print_heading("Notes")
-        scoped = []
-        for owner, kind, subject, message in notes:
-            named = message if not subject or f"`{subject}`" in message else f"{subject}: {message}"
-            scoped.append((owner if several else None, Note(kind, subject, named)))
-        for note in for_targets(scoped):
+        for note in notes:
             click.echo(f"- {visible(note.message)}")
 
 

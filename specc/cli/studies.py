@@ -164,17 +164,19 @@ def compile_command(spec: Path, force: bool) -> None:
 )
 @force_option
 def run_command(specs: tuple[Path, ...], **options: Any) -> None:
-    """Check, compile, train and store studies, and print their leaderboards."""
+    """Check, compile, train and store studies, and print their leading models."""
     from specc.api.run import run_all
     from specc.spec.loader import load
 
     for run in run_all([load(spec) for spec in specs], Path(), guarded=True, **options):
-        from specc.terminal.leaderboards import print_leaderboards
+        from specc.terminal.screen import print_screen
+        from specc.terminal.stored_notes import stored_notes
 
         if run.trained:
             work = f"{run.fits} fits ({run.fits_cached} cached), {run.seconds:.1f} s"
             done = f"is stored as {'partial run' if run.partial else 'run'} {run.run_id}: {work}"
         else:
+            print_notes(stored_notes(run, subjects=False))
             done = f"is up to date: run {run.run_id}"
         click.echo(f"{run.study} {done}.", err=True)
-        print_leaderboards(run)
+        print_screen(run)

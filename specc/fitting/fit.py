@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from scipy.linalg import LinAlgWarning
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
@@ -151,7 +152,7 @@ def perform(fits: Sequence[Fit]) -> list[FitResult | Failure]:
     try:
         with warnings.catch_warnings(record=True) as caught, prints_to_stderr():
             warnings.simplefilter("ignore")
-            for category in (UserWarning, FutureWarning):
+            for category in (UserWarning, FutureWarning, LinAlgWarning):
                 warnings.simplefilter("always", category)
             together = follows(first.estimator, FitsTogether)
             fit_all = first.estimator.fit_together if together else one_by_one

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from specc.catalogue.kinds import COMBINERS
 
 _UNFINISHED = "so the scores may be worse than those of a finished fit."
+_SCALE = "Check that `normalizations` scale the features."
 _BOUND = r"parameter \S*%s is close to the specified %s bound"
 _STALLED = "lbfgs failed to converge"
 
@@ -16,28 +17,27 @@ _OF_PROCESSES = {
 # The first pattern that is found decides. A number in braces stands for one of its groups.
 _MEANINGS = {
     _BOUND % ("length_scale", "upper"): "the kernel found no use for some inputs, and all but ignores them. "
-    "The scores stand. To leave inputs out, use `features` or `select`.",
+    "The scores stand. To drop inputs, use `features`.",
     _BOUND % ("length_scale", "lower"): "the kernel takes rows that barely differ for unrelated, so it may "
-    "predict little but the mean for new rows. Raise `alpha` in {params}, or check `normalize`.",
-    _BOUND % ("noise_level", "lower"): "the kernel found almost no noise, so the fit passes through its "
-    "training rows. If the target has scatter, raise `alpha` in {params}.",
+    "predict little but the mean for new rows. Check that `normalizations` scale the features.",
+    _BOUND % ("noise_level", "lower"): "the kernel found almost no noise, so the fit follows its training "
+    "rows closely. If the target is a number with scatter, raise `alpha` in {params}.",
     _BOUND % ("noise_level", "upper"): "the kernel takes nearly all of the target for noise, so it has "
-    "learned little. Check the target's `normalize`.",
+    "learned little. Check that `normalizations` scale the target.",
     _BOUND % ("(?:constant_value|sigma_0)", "lower"): "a term of the kernel shrank to nothing, since the "
-    "rows do not need it. The scores stand. To drop the term, write a `kernel` in {params}.",
+    "rows do not need it. The scores stand. Nothing needs to change.",
     r"parameter \S*?([a-z][a-z0-9]*(?:_[a-z0-9]+)*) is close to the specified (\w+) bound": "the kernel's "
-    "`{0}` reached its {1} bound, so a better fit may lie beyond. Write a `kernel` with wider bounds "
-    "in {params}.",
+    "`{0}` reached its {1} bound, so a better fit may lie beyond. Check that `normalizations` scale the "
+    "features and the target, or widen the bound in the generated code.",
     "Objective did not converge|coef_ did not converge": f"the coefficients had not settled, {_UNFINISHED} "
     "Raise `max_iter` in {params}, or strengthen the penalty.",
     "Solver terminated early|Liblinear failed to converge": f"the solver stopped early, {_UNFINISHED} "
-    "Raise `max_iter` or lower `C` in {params}, and check that `normalize` scales the features.",
+    f"Raise `max_iter` or lower `C` in {{params}}. {_SCALE}",
     r"Stochastic Optimizer: Maximum iterations \((\d+)\)": "the network was still learning after {0} epochs, "
     f"{_UNFINISHED} Raise `max_iter` or `learning_rate_init` in {{params}}.",
     rf"{_STALLED}.*max_iter=|newton-cg failed to converge|Maximum number of iterations? reached": "the "
-    f"solver ran out of iterations, {_UNFINISHED} Raise `max_iter` in {{params}}, and check that `normalize` "
-    "scales the features.",
-    _STALLED: f"the solver stalled, {_UNFINISHED} Check that `normalize` scales the features.",
+    f"solver ran out of iterations, {_UNFINISHED} Raise `max_iter` in {{params}}. {_SCALE}",
+    _STALLED: f"the solver stalled, {_UNFINISHED} {_SCALE}",
     "With alpha=0, this algorithm": "with no penalty this solver is unreliable. Raise `alpha` in {params}, "
     "or use the `kind` `linear`.",
     "[Ii]ll-conditioned matrix|Singular matrix in solving": "some features or rows nearly repeat others, so "
@@ -48,6 +48,8 @@ _MEANINGS = {
     "for, so each row is one. The scores stand. Lower `n_quantiles` under `steps`.",
     r"n_neighbors \((\d+)\) is greater than": "there are too few training rows for {0} neighbours, so all "
     "rows are used. Lower `n_neighbors` where `params` or `steps` gives it.",
+    r"n_neighbors = (\d+), n_samples_fit = (\d+)": "a fit has {1} training rows, too few for {0} neighbours. "
+    "Lower `n_neighbors` in {params} or `search`.",
     r"k=(\d+) is greater than n_features": "there are fewer than {0} features to keep, so all are kept. "
     "Lower `k` under `steps`.",
     "Bins whose width are too small": "a feature has too few distinct values for its bins, so it gets fewer. "

@@ -235,10 +235,10 @@ def fit_notes(results: Sequence[ModelResult], metric: Metric) -> list[Note]:
         owner = result.parent if result.role == "seed" and result.parent else result.model
         warned.setdefault((owner, kinds[owner]), []).extend(result.warnings)
         for error in (error for trial in result.trials for error in trial.errors if error):
-            message = (
-                f"Some candidates of `{result.model}` failed and could not win; see `trials`. One: {error}"
-            )
-            notes.setdefault(("failed_trial", result.model), message)
+            if ("failed_trial", result.model) not in notes:
+                cause = in_spec_terms([error], result.description.kind)[0]
+                failed = f"Some candidates of `{result.model}` failed and could not win"
+                notes["failed_trial", result.model] = f"{failed}; see `trials`. One: {cause}"
     for model, splits in by_model(results).items():
         found = Counter(edge for result in splits for edge in edges(result.trials, result.ranges, metric))
         for (key, side), count in found.items():

@@ -28,13 +28,13 @@ def _run_as_program(study: AnyDefinition, models: Mapping[str, Any], whole: bool
     from specc.program.folder import restart_if_stale, sent_by_value
     from specc.provenance.stale_code import study_code
     from specc.study.run import run_study
-    from specc.terminal.leaderboards import print_leaderboards
+    from specc.terminal.screen import print_screen
 
     def main() -> None:
         OWNS_PROCESS.set(getattr(sys.modules["__main__"], "study", None) is study and not hasattr(sys, "ps1"))
         with Pool() as pool, study_code(study.folder), sent_by_value(study.folder):
             run = run_study(study, models, pool, warehouse_in(study.folder.parent.parent), whole=whole)
-        print_leaderboards(run)
+        print_screen(run)
 
     restart_if_stale(study.folder)
     if status := exit_status(main):

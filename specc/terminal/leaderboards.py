@@ -1,31 +1,30 @@
 """A run's scores as a person reads them, in a terminal or a notebook: a leaderboard for each target."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
 from typing import Any, NamedTuple
-
-import click
 
 from specc.catalogue.names import SELECTED
 from specc.prose import counted, listed, rounded
 from specc.terminal.designs import design_boards
-from specc.terminal.tables import (
-    Board,
-    Columns,
-    print_columns,
-    print_heading,
-    print_paragraph,
-    table_lines,
-    visible,
-)
+from specc.terminal.tables import Board, Columns, table_lines, visible
 from specc.warehouse.caveats import metric_called, reuse_of, ties_in_words
 from specc.warehouse.factors import factors_of, fixed_formulas, whose_factors
 from specc.warehouse.formats import PlainTable
 from specc.warehouse.queries import query_run
 from specc.warehouse.runs import AVERAGED, PICKING, StoredRun
 
-SCORES = "SELECT model, metric, test, validation, test_low, test_high, rank FROM leaderboard"
+SCORES = """
+SELECT model, metric, test, validation, test_low, test_high, rank FROM leaderboard
+WHERE model NOT IN (SELECT model FROM models WHERE role = 'seed')
+"""
+SEEDS = """
+SELECT parent, metric, count(*), avg(validation), stddev_samp(validation), avg(test), stddev_samp(test)
+FROM (SELECT *, row_number() OVER () AS place FROM leaderboard)
+JOIN (SELECT DISTINCT model, parent FROM models WHERE role = 'seed') USING (model)
+GROUP BY parent, metric HAVING count(test) > 0 ORDER BY min(place)
+"""
 THRESHOLDS = """
 SELECT model, split IS NULL AS on_all_rows, min(threshold), max(threshold)
 FROM (SELECT model, split, try_cast(details->>'threshold' AS DOUBLE) AS threshold FROM models)
@@ -40,7 +39,6 @@ JOIN (
 WHERE split IS NULL
 """
 LARGEST_LINEAR = 80
-MOST_EQUATIONS = 5
 EXTERNAL = 'SELECT "external", model, metric, value, low, high, n, in_domain FROM "external"'
 
 
@@ -59,29 +57,25 @@ def boards_of(run: StoredRun) -> list[Board]:
 
     The designs come last.
     """
-    targets = [(view, scores) for view in run.by_target() if (scores := _scores(view))]
+    targets = [(view, scores) for view in run.by_target() if (scores := scores_of(view))]
     boards = [_summary(targets)] if len(targets) > 1 else []
     for view, scores in targets:
-        thresholds = _thresholds(view)
-        boards.append(_leaderboard(view, scores, thresholds))
-        ranked = [score.model for score in _ranked(view, scores)]
-        boards += [*_safety(view, ranked), *_external(view, ranked, thresholds)]
+        ranked = [score.model for score in ranked_scores(view, scores)]
+        board = leaderboard(view, scores, ranked)
+        boards.append(board._replace(remarks=[*board.remarks, *equations_in_words(view, ranked)]))
+        boards += [*_seeds(view), *side_boards(view, ranked)]
+    return [*with_reuse(run, boards), *design_boards(run)]
+
+
+def with_reuse(run: StoredRun, boards: Sequence[Board]) -> Sequence[Board]:
+    """The first board says whether other specs were scored on the same rows."""
     if boards and (reuse := reuse_of(run).in_words()):
-        boards[0] = boards[0]._replace(remarks=[*boards[0].remarks, reuse])
-    return [*boards, *design_boards(run)]
+        return [boards[0]._replace(remarks=[*boards[0].remarks, reuse]), *boards[1:]]
+    return boards
 
 
-def print_leaderboards(run: StoredRun) -> None:
-    for number, board in enumerate(boards_of(run)):
-        if number:
-            click.echo()
-        if board.title:
-            print_heading(board.title)
-        if board.columns:
-            print_columns(board.columns, board.keys)
-        for remark in board.remarks:
-            click.echo()
-            print_paragraph(remark)
+def side_boards(run: StoredRun, models: Sequence[str]) -> list[Board]:
+    return [*_safety(run, models), *_external(run, models, _thresholds(run))]
 
 
 def leaderboards_as_text(run: StoredRun) -> str:
@@ -109,11 +103,12 @@ def leaderboards_as_html(run: StoredRun) -> str:
     return "".join(parts)
 
 
-def _scores(run: StoredRun) -> list[Score]:
+def scores_of(run: StoredRun) -> list[Score]:
+    """All but those of single seeds."""
     return [Score(*row) for row in query_run(run, SCORES).rows]
 
 
-def _ranked(run: StoredRun, scores: Sequence[Score]) -> list[Score]:
+def ranked_scores(run: StoredRun, scores: Sequence[Score]) -> list[Score]:
     """Each model's score on the first metric, by rank, with the unranked last."""
     first = [score for score in scores if score.metric == run.metric and score.model != SELECTED]
     return sorted(first, key=lambda score: score.rank or math.inf)
@@ -124,7 +119,7 @@ def _summary(targets: Sequence[tuple[StoredRun, Sequence[Score]]]) -> Board:
 
     So the winner is not named in the row, where the score would be read as its own.
     """
-    best = [_ranked(view, scores)[0] for view, scores in targets]
+    best = [ranked_scores(view, scores)[0] for view, scores in targets]
     quoted = [
         next((score for score in scores if (score.model, score.metric) == (SELECTED, view.metric)), winner)
         for (view, scores), winner in zip(targets, best, strict=True)
@@ -134,22 +129,29 @@ def _summary(targets: Sequence[tuple[StoredRun, Sequence[Score]]]) -> Board:
         "score of": [PICKING if score.model == SELECTED else score.model for score in quoted],
         "metric": [metric_called(view, view.metric) for view, _ in targets],
         "test": [rounded(score.test) for score in quoted],
-        "95% interval": [_interval(score.low, score.high) for score in quoted],
+        "95% interval": [interval_text(score.low, score.high) for score in quoted],
     }
     picked = any(score.model == SELECTED for score in quoted)
     remark = "The pick is made anew in each split. Each model's own scores are in its target's leaderboard."
     return Board(None, columns, 1, [remark] * picked)
 
 
-def _leaderboard(run: StoredRun, scores: Sequence[Score], thresholds: dict[tuple[str, bool], Any]) -> Board:
+def leaderboard(
+    run: StoredRun,
+    scores: Sequence[Score],
+    models: Sequence[str],
+    fit: Callable[[Columns], Columns] = dict,
+    most_ties: int | None = None,
+) -> Board:
     """The first metric has its validation score, test score and interval. The others have test scores."""
-    first, name = _ranked(run, scores), metric_called(run, run.metric)
+    first = [score for score in ranked_scores(run, scores) if score.model in models]
+    name, thresholds = metric_called(run, run.metric), _thresholds(run)
     columns: Columns = {
         "rank": [score.rank for score in first],
         "model": [score.model for score in first],
         f"validation {name}": [rounded(score.validation) for score in first],
         f"test {name}": [rounded(score.test) for score in first],
-        **_if_any("95% interval", [_interval(score.low, score.high) for score in first]),
+        **_if_any("95% interval", [interval_text(score.low, score.high) for score in first]),
     }
     tests = {(score.model, score.metric): score.test for score in scores}
     metrics = dict.fromkeys(score.metric for score in scores)
@@ -158,6 +160,7 @@ def _leaderboard(run: StoredRun, scores: Sequence[Score], thresholds: dict[tuple
             rounded(tests.get((score.model, metric))) for score in first
         ]
     columns |= _if_any("threshold", [thresholds.get((score.model, False)) for score in first])
+    columns = fit(columns)
     means = [metric for metric in metrics if metric_called(run, metric) != metric]
     remarks = [
         run.positive is not None and f"The positive class is `{run.positive}`.",
@@ -168,15 +171,14 @@ def _leaderboard(run: StoredRun, scores: Sequence[Score], thresholds: dict[tuple
     paragraphs = [
         " ".join(remark for remark in remarks if isinstance(remark, str)),
         _picking(run, scores),
-        ties_in_words(run),
+        ties_in_words(run, most_ties),
         AVERAGED if run.averages_splits else None,
-        *_equations(run, [score.model for score in first]),
     ]
     title = None if run.only_target is None else f"{run.only_target} ({run.task})"
     return Board(title, columns, 2, list(filter(None, paragraphs)))
 
 
-def _equations(run: StoredRun, ranked: Sequence[str]) -> Iterator[str]:
+def equations_in_words(run: StoredRun, ranked: Sequence[str]) -> Iterator[str]:
     """What was discovered or calibrated.
 
     A linear model's many terms are left to the report, unless it ranks first in a study of formulas.
@@ -188,14 +190,24 @@ def _equations(run: StoredRun, ranked: Sequence[str]) -> Iterator[str]:
             models.insert(0, best)
         else:
             yield f"`{best}`, fitted to all rows, is too long to print. It is in the table `equations`."
-    for model in models[:MOST_EQUATIONS]:
+    for model in models:
         # Reading expressions needs Polars, which other runs are shown without.
         from specc.data.expressions.rounding import with_digits
 
         text = " ".join(with_digits(found[model][0], 6).split())
         yield f"`{model}`, fitted to all rows: {run.about['target']} = {text}"
-    if others := models[MOST_EQUATIONS:]:
-        yield f"The table `equations` has {len(others)} more."
+
+
+def _seeds(run: StoredRun) -> Iterator[Board]:
+    rows = [
+        (parent, metric_called(run, metric), *map(rounded, figures))
+        for parent, metric, *figures in query_run(run, SEEDS).rows
+    ]
+    if rows:
+        titles = ("model", "metric", "seeds", "validation mean", "validation SD", "test mean", "test SD")
+        opening = "Single" if run.only_target is None else f"{run.only_target}, single"
+        columns: Columns = dict(zip(titles, zip(*rows, strict=True), strict=True))
+        yield Board(f"{opening} seeds, each of which is in the table `leaderboard`", columns, 2)
 
 
 def _safety(run: StoredRun, ranked: Sequence[str]) -> Iterator[Board]:
@@ -236,7 +248,9 @@ def _external(
         for metric in dict.fromkeys(metric for _, metric in found):
             scores = [found.get((model, metric), [None] * 3)[:3] for model in models]
             columns[metric_called(run, metric)] = [
-                f"{rounded(value)} ({_interval(low, high)})" if None not in (value, low) else rounded(value)
+                f"{rounded(value)} ({interval_text(low, high)})"
+                if None not in (value, low)
+                else rounded(value)
                 for value, low, high in scores
             ]
         shares = [found[model, run.metric][4] for model in models]
@@ -257,7 +271,7 @@ def _picking(run: StoredRun, scores: Sequence[Score]) -> str | None:
     return f"{PICKING.capitalize()} gives test {', '.join(said)}." if said else None
 
 
-def _interval(low: float | None, high: float | None) -> str | None:
+def interval_text(low: float | None, high: float | None) -> str | None:
     return None if low is None else f"{rounded(low)}, {rounded(high)}"
 
 

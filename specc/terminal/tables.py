@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import click
@@ -56,16 +57,39 @@ def print_columns(columns: Columns, keys: int) -> None:
     """Columns that do not fit the terminal go on in a further table, which repeats the first `keys`."""
     titles = list(columns)
     names = {title: columns[title] for title in titles[:keys]}
-    room = max(Console().width, 2 * _width(names) + 10)
+    room = max(Console().width, 2 * width_of(names) + 10)
     blocks = [dict(names)]
     for title in titles[keys:]:
-        if len(blocks[-1]) > keys and _width(blocks[-1] | {title: columns[title]}) > room:
+        if len(blocks[-1]) > keys and width_of(blocks[-1] | {title: columns[title]}) > room:
             blocks.append(dict(names))
         blocks[-1][title] = columns[title]
     for block in blocks:
         if block is not blocks[0]:
             click.echo()
         print_table(PlainTable(list(block), list(zip(*block.values(), strict=True))))
+
+
+def fitted(columns: Columns, needed: Collection[str], width: int, left: Counter[str]) -> Columns:
+    """The needed columns, and as many of the first others as fit. `left` counts the rest."""
+    kept, spare = dict(columns), [title for title in columns if title not in needed]
+    while spare and width_of(kept) > width:
+        del kept[spare.pop()]
+        left["column"] += 1
+    return kept
+
+
+def print_boards(boards: Iterable[Board]) -> None:
+    for number, board in enumerate(boards):
+        if number:
+            click.echo()
+        if board.title:
+            print_heading(board.title)
+        if board.columns:
+            print_columns(board.columns, board.keys)
+        for at, remark in enumerate(board.remarks):
+            if at or board.title or board.columns:
+                click.echo()
+            print_paragraph(remark)
 
 
 def print_paragraph(text: str) -> None:
@@ -77,7 +101,7 @@ def _padded(text: str, width: int, to_the_right: bool) -> str:
     return padding + text if to_the_right else text + padding
 
 
-def _width(columns: Columns) -> int:
+def width_of(columns: Columns) -> int:
     widths = [
         max(cell_len(visible(value)) for value in (title, *values)) for title, values in columns.items()
     ]

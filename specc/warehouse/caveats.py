@@ -34,12 +34,12 @@ def metric_called(run: StoredRun, name: str) -> str:
     return entries[name].called(run.positive) if name in entries else name
 
 
-def ties_in_words(run: StoredRun) -> str | None:
+def ties_in_words(run: StoredRun, most: int | None = None) -> str | None:
     """A sentence naming the models that tie with the best-ranked one on the first metric, if any do."""
     ties = [(best, model) for metric, best, model in query_run(run, TIES).rows if metric == run.metric]
     if not ties:
         return None
-    names = listed(model for _, model in ties)
+    names = listed((model for _, model in ties), most if most and len(ties) > most else None)
     return (
         f"On test {metric_called(run, run.metric)}, {names} cannot be told apart from {ties[0][0]}, "
         f"the best model by validation: the 95% interval of {'each' if len(ties) > 1 else 'the'} difference "

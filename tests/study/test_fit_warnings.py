@@ -5,6 +5,8 @@ import pytest
 from sklearn import kernel_ridge, linear_model, neighbors, neural_network, preprocessing, svm
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
+from specc.fitting.fit import Fit, perform
+from specc.fitting.rows import Rows
 from specc.notes import Note
 from specc.repeated_notes import for_targets
 from specc.study.fit_warnings import in_spec_terms
@@ -26,7 +28,7 @@ Y = (3 * X[:, 0] + X[:, 1] ** 2 > 1) * 1
         (svm.SVR(max_iter=1), "`C`"),
         (svm.LinearSVR(max_iter=1), "`C`"),
         (neural_network.MLPRegressor(max_iter=1), "`learning_rate_init`"),
-        (GaussianProcessRegressor(kernels.RBF(0.01, (0.001, 0.01)), alpha=1), "`select`"),
+        (GaussianProcessRegressor(kernels.RBF(0.01, (0.001, 0.01)), alpha=1), "`features`"),
         (GaussianProcessRegressor(kernels.WhiteKernel(10, (10, 20))), "`alpha`"),
         (GaussianProcessRegressor(kernels.ConstantKernel(1e-3, (1e-4, 1e-3)), alpha=0.1), "`constant_value`"),
         (preprocessing.QuantileTransformer(), "`n_quantiles`"),
@@ -38,6 +40,12 @@ def test_what_the_installed_library_says_is_known(model, key):
         model.fit(X, Y)
     (said,) = in_spec_terms(str(one.message) for one in caught)
     assert key in said
+
+
+def test_a_candidate_with_too_many_neighbours_is_explained(project):
+    run = project.run("split: {test: 0.2, folds: 2}\nmodels: {knn: {search: {grid: {n_neighbors: [2, 30]}}}}")
+    message = run.table("notes").filter(kind="failed_trial")["message"].item()
+    assert "24 training rows, too few for 30 neighbours" in message
 
 
 def test_an_unknown_warning_is_kept_once_whatever_its_figures():
@@ -65,3 +73,8 @@ def test_variants_and_splits_share_one_printed_note_and_each_model_stores_its_ow
         "svm[C=1]",
         "svm[C=2]",
     ]
+
+
+def test_a_fit_keeps_the_warning_of_an_ill_conditioned_matrix():
+    (result,) = perform([Fit(linear_model.Ridge(1e-14), Rows(X, Y * 1.0))])
+    assert "`alpha`" in in_spec_terms(result.warnings)[0]
