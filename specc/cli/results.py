@@ -243,7 +243,7 @@ def calculator_command(run: str, output: Path | None, **options: Any) -> None:
 def diff_command(before: str, after: str) -> None:
     """Say what changed between two runs (spec, data, code, libraries), and how each score moved."""
     from specc.api.results import diff
-    from specc.audit.diff import print_diff
+    from specc.audit.diff_text import print_diff
 
     print_diff(diff(before, after))
 

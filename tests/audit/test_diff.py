@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 import specc
-from specc.audit.diff import RowChanges, row_changes
+from specc.audit.row_changes import RowChanges, row_changes
 from specc.provenance.environment import environment
 from specc.warehouse.caveats import reuse_of
-from tests.projects import smooth_table
+from tests.projects import Project, smooth_table
 
 SPEC = "derive: {twice: 2 * a}\nsplit: {test: 0.2, folds: 2}\nmodels: {ridge: {params: {alpha: 1.0}}}"
 
@@ -56,11 +56,100 @@ def test_an_inserted_row_shifts_no_other(seed):
     new = pl.concat([old[:inserted], smooth_table(1, 99), old[inserted:]])
     was, new[edited, "b"] = new[edited, "b"], 0.0
     expected = RowChanges(added=[str(inserted + 1)], cells=[(str(edited + 1), "b", was, 0.0)])
-    assert row_changes(numbered(old), numbered(new), [], numbered=True) == expected
+    assert row_changes(numbered(old), numbered(new), numbered=True)[0] == expected
 
 
 def test_named_rows_are_matched_by_name():
     old = pl.DataFrame({"row_id": ["p", "q", "r"], "x": [1, 2, 3]})
     new = pl.DataFrame({"row_id": ["r", "q", "s"], "x": [3.0, None, 1.0]})
     expected = RowChanges(["s"], ["p"], [("q", "x", 2, None)], reordered=True)
-    assert row_changes(old, new, [], numbered=False) == expected
+    assert row_changes(old, new, numbered=False)[0] == expected
+
+
+def test_a_whole_column_edited_and_a_block_inserted_in_a_long_table():
+    old = smooth_table(600)
+    new = pl.concat([old[:200], smooth_table(5, 1), old[200:]]).with_columns(pl.col("a") * 2)
+    changes, _ = row_changes(numbered(old), numbered(new), numbered=True)
+    assert (changes.added, changes.removed, len(changes.cells)) == (list(map(str, range(201, 206))), [], 600)
+
+
+GROWING = """
+target: [y, {column: kind, metrics: [accuracy]}]
+features: [a, b]
+filters: {small: c < %s}
+split: {test: {folds: 3, repeats: 2}, folds: 2}
+models: {linear: {}}
+"""
+
+
+def test_added_rows_are_told_from_unfiltered_ones_and_models_compared_on_the_same_rows(project):
+    old = smooth_table(80).with_row_index("n")
+    extra = smooth_table(12, 1).with_row_index("n", 100)
+    new = pl.concat([old[1:30], extra, old[30:]])
+    edited = new["c"].arg_min()
+    new[edited, "y"] = 9.0
+    raised = int(new.with_row_index().filter(pl.col("c") < 2.5, pl.col("index") != edited)["index"][-1])
+    new[raised, "c"] = 3.5
+    a, b = project.run(GROWING % 2.5, old), project.run(GROWING % 2.8, new)
+    found = specc.diff(a, b, project=project.folder)
+
+    # The column `n`, which the study never reads, tells independently which rows are the same.
+    both = numbered(new).join(numbered(old), "n", suffix="_a", maintain_order="left")
+    added = numbered(new).filter(pl.col("n") >= 100)
+    rows = found.rows
+    assert (rows.added, rows.removed) == (added["row_id"].to_list(), ["1"])
+    assert list(rows.added_and_filtered) == added.filter(pl.col("c") >= 2.8)["row_id"].to_list()
+    freed = both.filter(pl.col("c_a") >= 2.5, pl.col("c") < 2.8)["row_id"]
+    assert len(freed) and rows.no_longer_filtered == dict.fromkeys(freed, "small")
+    assert rows.newly_filtered == {str(raised + 1): "small"}
+    assert {cell[:2] for cell in rows.cells} == {(str(edited + 1), "y"), (str(raised + 1), "c")}
+
+    def tested(target):
+        query = f"""SELECT * FROM predictions JOIN splits USING (run_id, target, split, row_id, part)
+            WHERE part = 'test' AND target = '{target}' AND run_id = """
+        first, second = (project.sql(f"{query} '{run.run_id}'") for run in (a, b))
+        second = second.join(both["row_id", "row_id_a"], "row_id")
+        return second.join(first, left_on=["row_id_a", "repeat"], right_on=["row_id", "repeat"], suffix="_a")
+
+    y, tests = tested("y"), found.shared_tests["y"]
+    kept = y.group_by("row_id").agg((pl.col("split") == pl.col("split_a")).all())["split"]
+    assert (tests.common, tests.kept, tests.retargeted) == (len(kept), kept.sum(), 1)
+    y = y.filter(pl.col("actual") == pl.col("actual_a"))
+    errors = ((pl.col("predicted_a", "predicted") - pl.col("actual")) ** 2).mean().sqrt()
+    (change,) = tests.changes
+    assert change[1:3] == pytest.approx(y.group_by("repeat").agg(errors).mean().row(0)[1:])
+    assert change.low < change.change < change.high
+
+    (change,) = found.shared_tests["kind"].changes
+    repeats = tested("kind").partition_by("repeat")
+    for value, column in ((change.before, "predicted_class_a"), (change.after, "predicted_class")):
+        assert value == pytest.approx(
+            np.mean([(one["actual_class"] == one[column]).mean() for one in repeats])
+        )
+
+    printed = " ".join(project.cli("diff", a.run_id, b.run_id).stdout.split())
+    assert f"Only {kept.sum()} of the {len(kept)} rows that both runs have kept their test fold" in printed
+    assert f"{len(freed)} rows no longer filtered out by `small`" in printed
+
+
+def test_the_interval_is_that_of_a_comparison_within_one_run_and_needs_no_data(project, tmp_path_factory):
+    spec = "split: {test: {folds: 3}, folds: 2, group: lab}\nmodels: {%s}"
+    table = smooth_table(90).with_columns(lab=pl.int_range(90) % 30)
+    entry = "{kind: ridge, params: {alpha: %d}}"
+    a = project.run(spec % f"m: {entry % 1}, n: {entry % 50}", table)
+    b = project.run(spec % f"m: {entry % 50}")
+    tests = specc.diff(a, b, project=project.folder).shared_tests[None]
+    assert (tests.kept, tests.rows, tests.groups) == (90, 90, a.table("splits")["group_id"].n_unique())
+    within = a.table("comparisons").filter(model="n", other="m", metric=a.metric)
+    difference, low, high = within["difference", "low", "high"].row(0)
+    assert tests.changes[0].change == pytest.approx(difference)
+    assert tests.changes[0][4:] == pytest.approx((low, high), abs=0.1 * (high - low))
+
+    c, elsewhere = project.run(spec % f"m: {entry % 50}", table[1:]), Project(tmp_path_factory.mktemp("bare"))
+    for run in (a, b, c):
+        archive = specc.export(
+            run, elsewhere.folder / f"{run.run_id}.zip", data=False, project=project.folder
+        )
+        specc.import_run(archive, project=elsewhere.folder)
+    assert specc.diff(a.run_id, b.run_id, project=elsewhere.folder).shared_tests[None] == tests
+    assert "a run has no data" in elsewhere.cli("diff", b.run_id, c.run_id).stdout

@@ -13,6 +13,8 @@ import duckdb
 import pytest
 
 import specc
+from specc.audit.row_changes import matched_rows
+from specc.audit.shared_tests import shared_tests
 from specc.warehouse.damage import damage
 from specc.warehouse.schema import TABLES
 from tests.warehouse.test_views import client
@@ -37,6 +39,12 @@ def test_every_table_and_run_opens(old):
     for run in runs:
         assert run.results_hash in old.cli("show", run.study).output
     assert "target" in old.cli("diff", "number", "grade").output
+
+
+def test_stored_numbers_classes_and_curves_give_the_leaderboards_score_again(old):
+    for run in specc.runs(project=old.folder):
+        (change,) = shared_tests(run, run, matched_rows(run, run)[1]).changes
+        assert change.before == pytest.approx(run.leaderboard.filter(metric=run.metric)["test"].item())
 
 
 def test_it_holds_the_known_values(old):
