@@ -13,6 +13,9 @@ from specc.columns import values_of
 from specc.data.ingest import Table
 from specc.data.steps import Predicted
 from specc.errors import RunError, UserError, suggestion
+from specc.estimators.prepared import Prepared
+from specc.estimators.search.search import Search
+from specc.estimators.threshold import Threshold
 from specc.estimators.training import FitError, columns_read, final_model, outputs_of
 from specc.files import path_from
 from specc.fitting.rows import Rows
@@ -59,6 +62,13 @@ class FinalModel:
         upstream = [Upstream(step, one.domain, partial(_frame_for, one, step)) for step, one in feeding]
         # An expression may give a gap a meaning, as `coalesce` does. If not, the feature has the gap too.
         return ModelDomain(features, replace(inputs, complete=()), upstream)
+
+
+def prepared_in(fitted: Any) -> Prepared | None:
+    """The single model inside any threshold and search, or None for a combiner or a formula."""
+    model = fitted.model_ if isinstance(fitted, Threshold) else fitted
+    model = model.best_estimator_ if isinstance(model, Search) else model
+    return model if isinstance(model, Prepared) else None
 
 
 def train_final(

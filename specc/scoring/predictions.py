@@ -54,6 +54,10 @@ class Predictions:
         """Each row's score for one class."""
         return self.scores[:, self.classes == label].sum(axis=1, dtype=np.float64)
 
+    def as_matrix(self) -> np.ndarray:
+        """A column of predicted numbers, or one of probabilities for each class."""
+        return self.predicted[:, None] if self.classes is None else self.scores
+
     def values(self) -> np.ndarray:
         """What `predict` gives: numbers, or labels with None for an unpredicted row."""
         if self.classes is None:

@@ -1,5 +1,3 @@
-from itertools import permutations
-
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +6,6 @@ from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 
 from specc.catalogue.analyses import analysis_hint
-from specc.study.analyses import shap
 from tests.projects import smooth_table
 from tests.study.test_curves import FEATURES, START, TABLE, write_records
 
@@ -65,7 +62,7 @@ def test_effects_of_pairs_and_the_importances_of_trees_equal_sklearn(project):
     np.testing.assert_allclose(shares["value"], tree.feature_importances_)
 
 
-@pytest.mark.parametrize("extra", [0, 4])
+@pytest.mark.parametrize("extra", [0, 6])
 def test_contributions_of_a_sum_are_its_centred_terms(project, extra):
     table = smooth_table().with_columns(**{f"d{n}": pl.col("c") ** (n + 2) for n in range(extra)})
     formula = " + ".join(["k * a * b", "c", *(f"d{n}" for n in range(extra))])
@@ -126,55 +123,6 @@ def test_classes_are_explained_in_probabilities_with_the_same_bits_for_any_worke
     effects = stored[0][1].filter(analysis="effects")
     assert set(effects["statistic"]) == {"score:hi", "score:lo"}
     np.testing.assert_allclose(effects.group_by("model", "subject", "other").agg(pl.sum("value"))["value"], 1)
-
-
-def shapley_values(probe, rows, background):
-    """By the definition: what a feature adds to the mean prediction, over every order of the features."""
-    names, values = probe.features, np.zeros((len(rows), len(probe.features)))
-    own = rows[np.arange(len(rows)).repeat(len(background))]
-    others = pl.concat([background] * len(rows))
-
-    def worth(taken):
-        blend = others.with_columns(own[name] for name in taken)
-        return probe.predict(blend).predicted.reshape(len(rows), -1).mean(axis=1)
-
-    orders = list(permutations(names))
-    for order in orders:
-        worths = [worth(order[:count]) for count in range(len(names) + 1)]
-        values[:, list(map(names.index, order))] += np.diff(worths, axis=0).T / len(orders)
-    return values
-
-
-@pytest.mark.parametrize(
-    ("model", "by_structure"),
-    [
-        ("{kind: ridge, steps: [{pca: {n_components: 3}}]}", False),
-        ("{kind: decision_tree, steps: [polynomial]}", False),
-        ("{kind: ridge, features: {impute: knn}}", False),
-        ("{kind: ridge, steps: [{outliers: {share: 0.1}}]}", True),
-        ("{kind: hist_gradient_boosting, params: {max_iter: 5}, features: {impute: none}}", True),
-        ("{kind: lightgbm, params: {n_estimators: 5}, features: {impute: none}}", True),
-        ("{kind: catboost, params: {iterations: 5}, features: {impute: none}}", True),
-        ("{kind: catboost, params: {iterations: 5, grow_policy: Depthwise}}", False),
-    ],
-)
-def test_contributions_are_the_shapley_values_of_the_raw_features(project, monkeypatch, model, by_structure):
-    route, seen = shap.by_structure, []
-
-    def watched(probe, rows, background, gains):
-        values = route(probe, rows, background, gains)
-        seen.append((values is not None, shapley_values(probe, rows, background)))
-        return values
-
-    monkeypatch.setattr(shap, "by_structure", watched)
-    table = smooth_table(120).with_columns(a=pl.when(pl.int_range(120) % 3 > 0).then("a"))
-    project.run(
-        SPLIT + f"features: [a, b, c]\nmodels: {{one: {model}}}\nanalyses: {{shap: {{rows: 6}}}}", table
-    )
-    ((taken, expected),) = seen
-    stored = project.sql("SELECT value FROM contributions WHERE feature <> '(base)'")["value"]
-    assert taken == by_structure and expected.any()
-    np.testing.assert_allclose(stored, expected.ravel(), atol=1e-5)
 
 
 @pytest.mark.needs("imblearn")

@@ -14,12 +14,11 @@ from specc.catalogue.analyses import Alter
 from specc.errors import UserError
 from specc.estimators.corrections import corrections_in
 from specc.estimators.prepared import Prepared
-from specc.estimators.search.search import Search
-from specc.estimators.threshold import Threshold
 from specc.estimators.training import FitError, columns_read, outputs_of
 from specc.fitting.fit import Failure
 from specc.fitting.rows import Rows
 from specc.notes import Note
+from specc.prediction.final_model import prepared_in
 from specc.program.raw_inputs import RawInputs
 from specc.scoring.predictions import Predictions
 from specc.study.analyses.analysis import AnalysedModel, Analysis, Findings, diagnostics, is_among
@@ -66,10 +65,7 @@ class Probe:
 
     @property
     def prepared(self) -> Prepared | None:
-        """The single model inside any threshold and search, or None for a combiner or a formula."""
-        model = self.fitted.model_ if isinstance(self.fitted, Threshold) else self.fitted
-        model = model.best_estimator_ if isinstance(model, Search) else model
-        return model if isinstance(model, Prepared) else None
+        return prepared_in(self.fitted)
 
     @cached_property
     def classes(self) -> list[str]:
@@ -77,7 +73,7 @@ class Probe:
 
     def outputs(self, predictions: Predictions) -> np.ndarray:
         """As `as_matrix`, for all the study's classes. One that the split never trained on scores 0."""
-        return as_matrix(predictions.over(np.array(self.classes)) if self.classes else predictions)
+        return (predictions.over(np.array(self.classes)) if self.classes else predictions).as_matrix()
 
     def is_ordered(self, name: str) -> bool:
         """Whether a column holds numbers or dates, and not categories."""
@@ -114,11 +110,6 @@ class Probe:
         while batch := list(islice(remaining, per_call)):
             predictions = self.predict(pl.concat(batch, how="vertical_relaxed", rechunk=True))
             yield from map(predictions.take, np.arange(len(batch) * rows).reshape(-1, rows))
-
-
-def as_matrix(predictions: Predictions) -> np.ndarray:
-    """A column of predicted numbers, or one of probabilities for each class."""
-    return predictions.predicted[:, None] if predictions.classes is None else predictions.scores
 
 
 def values_by_key(pairs: Iterable[tuple[Any, float]]) -> dict[Any, np.ndarray]:
