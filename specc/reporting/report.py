@@ -77,7 +77,7 @@ FIGURES: tuple[Callable[[FigureSource], Iterator[Exhibit]], ...] = (
     explanations.sobol,
     effects.curves,
     effects.pairs,
-    contributions.beeswarm,
+    contributions.shap_figures,
 )
 """In a report's order. Each yields the figures that the run has the data for."""
 

@@ -81,7 +81,7 @@ def test_a_run_has_the_figures_that_it_has_data_for(numbers, labels):
     assert families(numbers) == {
         *("counts", "correlation", "vif", "linearity", "leaderboard", "predicted", "residuals", "slice"),
         *("tuning", "stages", "search", "seeds", "learning-curves", "learning-gap", "stack-weights"),
-        *("feature-scores", "importance", "effects", "shap"),
+        *("feature-scores", "importance", "effects", "shap", "shap-dependence", "shap-waterfall"),
     }
 
 
