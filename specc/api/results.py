@@ -213,6 +213,7 @@ def predict(
     model: str | None = None,
     target: str | Sequence[str] | None = None,
     level: float | None = None,
+    explain: bool = False,
     project: str | Path = ".",
     trust: bool = False,
     workers: int | None = None,
@@ -221,7 +222,8 @@ def predict(
 
     `rows` is a file's path, a pandas or Polars frame, one row of a pandas frame, or anything that Polars
     makes a frame of. With several targets, each column starts with its target's name, and `target` picks
-    some of them. The default `level` is the study's.
+    some of them. The default `level` is the study's. `explain` adds `base_value` and each input's
+    `contribution_<name>`, which sum to the prediction, or to the score of `explained_class`.
     """
     _check_level(level)
     stored = run_to_use(run, project)
@@ -237,7 +239,7 @@ def predict(
         rows, notes = as_polars(rows, "The frame")
         # The study has settled which features are categories.
         print_notes(note for note in notes if note.kind != "numeric_categories")
-    return predict_stored(stored, rows, model, _targets(run, target), level, workers)
+    return predict_stored(stored, rows, model, _targets(run, target), level, workers, explain)
 
 
 def calculator(

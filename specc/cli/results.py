@@ -194,6 +194,7 @@ def report_command(run: str, output: Path | None, figures: Path | None, **option
 @model_option
 @targets_option
 @level_option
+@click.option("--explain", is_flag=True, help="Add what each input contributes to each prediction (SHAP).")
 @click.option("-o", "--output", type=FILE, help="A .csv, .parquet or .xlsx file.")
 @click.option("--sheet", help="The sheet of DATA.")
 @click.option("--encoding", help="The encoding of DATA.")

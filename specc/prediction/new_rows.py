@@ -44,13 +44,17 @@ class NewRows:
         """The rows as given, then their predictions. For curves, a row is repeated for each point."""
         points = predictions.height // self.shown.height
         shown = self.shown if points == 1 else self.shown[np.repeat(np.arange(self.shown.height), points)]
-        # An input column called `x` or `predicted` is kept, under another name.
-        taken, renamed = {*shown.columns, *predictions.columns}, {}
-        for name in set(shown.columns) & set(predictions.columns):
+        return shown.rename(self.renamed_beside(predictions)).hstack(predictions)
+
+    def renamed_beside(self, predictions: pl.DataFrame) -> dict[str, str]:
+        """An input column called `x` or `predicted` is kept, under another name."""
+        taken, renamed = {*self.shown.columns, *predictions.columns}, {}
+        for name in (name for name in self.shown.columns if name in predictions.columns):
             renamed[name] = name
             while renamed[name] in taken:
                 renamed[name] += "_given"
-        return shown.rename(renamed).hstack(predictions)
+            taken.add(renamed[name])
+        return renamed
 
 
 class LackingColumns(UserError):

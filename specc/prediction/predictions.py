@@ -71,7 +71,7 @@ def predict_rows(final: FinalModel, new: Table, level: float, threads: int) -> P
         return predictions, pl.DataFrame(columns, nan_to_null=True)
 
     (predictions, columns), usable, refusals, outside = _with_faults(predict, final, table, threads)
-    columns, rows = _with_null_rows(columns, usable), len(usable)
+    columns, rows = with_null_rows(columns, usable), len(usable)
     no_class = np.zeros(rows, dtype=bool)
     if study.task.has_classes:
         no_class = usable & columns["predicted"].is_null().to_numpy()
@@ -142,7 +142,7 @@ class Predictor:
             return pl.DataFrame({name: values.ravel() for name, values in columns.items()})
 
         underivable = list(_underivable(self.final.loaded, table, self.final.columns))
-        return _with_null_rows(*_predict_usable(predict, table.frame, underivable)[:2])
+        return with_null_rows(*_predict_usable(predict, table.frame, underivable)[:2])
 
     @cached_property
     def _folds(self) -> tuple[list[Any], PredictionInterval]:
@@ -280,7 +280,7 @@ def _predict_usable(
     raise NoUsableRow(f"No row can be predicted. The first has {first}.")
 
 
-def _with_null_rows(columns: pl.DataFrame, usable: np.ndarray) -> pl.DataFrame:
+def with_null_rows(columns: pl.DataFrame, usable: np.ndarray) -> pl.DataFrame:
     """Spreads the predictions of the usable rows over all rows. A curve takes a row for each point."""
     if usable.all():
         return columns

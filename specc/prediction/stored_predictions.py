@@ -14,6 +14,7 @@ from specc.data.inputs import confined_to, reading_once
 from specc.data.source import Source
 from specc.errors import UserError, suggestion
 from specc.notes import Note
+from specc.prediction.contributions import explained
 from specc.prediction.final_model import FinalModel, train_final
 from specc.prediction.new_rows import LackingColumns, NewRows, new_rows, with_measured
 from specc.prediction.predictions import PredictedTable, predict_rows
@@ -21,6 +22,7 @@ from specc.prediction.stored_model import best_model, training_again
 from specc.program.rows import derivation
 from specc.prose import counted, quoted, rounded
 from specc.scoring.predictions import PredictedRows
+from specc.tasks import task_named
 from specc.terminal.messages import print_notes
 from specc.warehouse.runs import StoredRun
 
@@ -32,6 +34,7 @@ def predict_stored(
     targets: Sequence[str],
     level: float | None,
     workers: int | None,
+    explain: bool = False,
 ) -> pl.DataFrame:
     """The rows, then the columns of each of the `targets`, or of all. The caller must have checked trust.
 
@@ -39,6 +42,8 @@ def predict_stored(
     """
     views = [run.of_target(name) for name in dict.fromkeys(targets)] or run.by_target()
     chosen = chosen_models(views, model)
+    if explain:
+        _refuse_curves(views)
     if isinstance(rows, str | Path):
         rows = Source(path=str(rows))
     elif not isinstance(rows, Source):
@@ -56,13 +61,24 @@ def predict_stored(
             with confined_to(None):
                 given.append(new := new_rows(final.loaded, final.columns, rows))
             predicted = predict_rows(final, new.table, level or final.loaded.study.level, threads)
+            if explain:
+                predicted = explained(final, new.table, predicted, threads)
             columns[view.only_target] = predicted.columns
             own = [*predicted.notes, *_measured_notes(final, new, predicted)]
             about = f"`{view.only_target}`: " if view.only_target else ""
             notes += model_note(view, name, model)
             notes += [note._replace(message=about + note.message) for note in own]
+    outputs = _side_by_side(columns)
+    for name, renamed in given[0].renamed_beside(outputs).items():
+        notes.append(Note("renamed", name, f"The rows' own `{name}` is called `{renamed}` in the output."))
     print_notes(notes)
-    return given[0].beside(_side_by_side(columns))
+    return given[0].beside(outputs)
+
+
+def _refuse_curves(views: Sequence[StoredRun]) -> None:
+    if curves := [view.about["target"] for view in views if task_named(view.task).has_curves]:
+        others = " Name the other targets with `--target`." if len(curves) < len(views) else ""
+        raise UserError(f"`--explain` is for numbers and classes, and `{curves[0]}` is a curve.{others}")
 
 
 def chosen_models(views: Sequence[StoredRun], model: str | None) -> list[str]:
@@ -90,6 +106,9 @@ def _side_by_side(by_target: Mapping[str | None, pl.DataFrame]) -> pl.DataFrame:
         if frame.height < height:
             frame = frame[np.repeat(np.arange(frame.height), height // frame.height)]
         columns += [one if target is None else one.alias(f"{target}_{one.name}") for one in frame]
+    names = [column.name for column in columns]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise UserError(f"Two targets would both write `{twice[0]}`. Predict them in turn, with `--target`.")
     return pl.DataFrame(columns)
 
 
