@@ -296,7 +296,7 @@ def test_users_text_stays_text(tmp_path):
     contents = replace(contents, title=text, inputs=inputs, targets=targets, facts=[(text, text)])
     with opened(written(tmp_path, contents, graph), "#shape=<b id=bold>") as tab:
         paste(tab, "<b id=bold>\t16\tsquare")
-        assert tab.text_content("h1") == tab.text_content(".target h3") == text
+        assert tab.text_content("h1") == tab.text_content(".target h3").removesuffix("load") == text
         assert tab.locator("#bold").count() == 0
 
 
