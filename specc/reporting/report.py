@@ -23,7 +23,9 @@ from specc.reporting.designs.tables import design_tables
 from specc.reporting.equations import PrintedEquation, final_equations
 from specc.reporting.facts import Facts
 from specc.reporting.figures import (
+    confusion,
     contributions,
+    curves,
     data,
     decisions,
     effects,
@@ -58,12 +60,12 @@ FIGURES: tuple[Callable[[FigureSource], Iterator[Exhibit]], ...] = (
     predictions.residuals,
     equations.ratios,
     safety_figure,
-    predictions.confusion,
+    confusion.confusion,
     decisions.roc,
     decisions.yes_or_no,
     decisions.calibration,
-    predictions.predicted_curves,
-    predictions.error_against_x,
+    curves.predicted_curves,
+    curves.error_against_x,
     scores.slices,
     scores.optimism,
     scores.tuning,

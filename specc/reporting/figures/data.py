@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import polars as pl
 from matplotlib.figure import Figure
 
 from specc.reporting.figures import style
@@ -20,10 +21,10 @@ def counts(source: FigureSource) -> Iterator[Exhibit]:
         "ORDER BY value DESC, label",
     )
     if frame.height:
-        by = frame["counted_by"][0]
+        by = source.label(frame["counted_by"][0])
         caption = f"How many rows have each value of {by}."
         caption += first_of(MOST_ROWS, frame.height, "values, by size")
-        draw = partial(style.bars, frame.select("label", "rows"), "Rows")
+        draw = partial(style.bars, frame.select(pl.col("label").replace(source.labels), "rows"), "Rows")
         yield Exhibit("counts", "data", f"Rows per {by}", caption, sql, draw)
 
 
@@ -42,15 +43,25 @@ def correlation(source: FigureSource) -> Iterator[Exhibit]:
     closest = sorted(names, key=lambda name: -strength[name])[:MOST_COLUMNS]
     shown = [name for name in names if name in closest]
 
+    classes = {
+        f"{about['target']}={one}": f"{source.label(about['target'])}={source.label(one)}"
+        for one in about["classes"]
+    }
+    labels = [classes.get(name) or source.label(name) for name in shown]
+
     def draw() -> Figure:
         shades = np.array([[values.get((a, b)) for b in shown] for a in shown], dtype=float)
-        small = len(shown) <= 5
-        figure, axes = (
-            style.single(COLUMN, 70) if small else style.single(PAGE, min(165, 45 + 8 * len(shown)))
+        width = style.width_for(COLUMN if len(shown) <= 5 else PAGE)
+        figure, axes = style.single(
+            width, min(165, 45 + 8 * len(shown)) if width == PAGE else max(80, 35 + 4 * len(shown))
         )
-        texts = [[f"{value:z.2f}" for value in row] for row in shades]
-        mesh = style.heat_map(axes, shades, shown, shown, texts, cmap="RdBu_r", vmin=-1, vmax=1)
-        figure.colorbar(mesh, label="Spearman correlation", ticks=[-1, -0.5, 0, 0.5, 1], aspect=30)
+        texts = [[f"{value:z.2f}".replace("-", "\N{MINUS SIGN}") for value in row] for row in shades]
+        mesh = style.heat_map(axes, shades, labels, labels, texts, cmap="RdBu_r", vmin=-1, vmax=1)
+        # A column needs all its width for the cells.
+        side = "right" if width == PAGE else "top"
+        figure.colorbar(
+            mesh, label="Spearman correlation", ticks=[-1, -0.5, 0, 0.5, 1], aspect=30, location=side
+        )
         return figure
 
     caption = "Rank correlation of each pair of numeric columns, from -1 to 1. A blank cell is undefined."
@@ -69,7 +80,9 @@ def inflation(source: FigureSource) -> Iterator[Exhibit]:
         return
 
     def draw() -> Figure:
-        figure = style.bars(frame, "Variance inflation factor")
+        figure = style.bars(
+            frame.with_columns(pl.col("feature").replace(source.labels)), "Variance inflation factor"
+        )
         figure.axes[0].axvline(10, **GUIDE)
         return figure
 

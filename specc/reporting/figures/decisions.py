@@ -13,9 +13,9 @@ from matplotlib.ticker import MaxNLocator
 from specc.prose import listed, span
 from specc.quoting import sql_text
 from specc.reporting.figures import style
-from specc.reporting.figures.predictions import commonest
+from specc.reporting.figures.confusion import commonest
 from specc.reporting.figures.source import Exhibit, FigureSource, distinct, first_of, one_of
-from specc.reporting.figures.style import BLUE, COLOURS, GUIDE, MARKERS
+from specc.reporting.figures.style import BLUE, COLOURS, COLUMN, GUIDE, MARKERS, PAGE
 
 MOST_THRESHOLDS = 1000
 MOST_CURVES = 5
@@ -40,7 +40,13 @@ def roc(source: FigureSource) -> Iterator[Exhibit]:
     """Where no class is the positive one."""
     if not (classes := source.run.about["classes"]) or source.run.positive is not None:
         return
-    models, cut = source.varied(3)
+    # A baseline is the diagonal, and variants that only decide differently have the same curves.
+    alike = source.sharing_scores(list(source.kinds))
+    formulas = [model for model, kind in source.kinds.items() if kind == "formula"][:1]
+    models, cut = source.described(MOST_PANELS - len(formulas), list(alike))
+    models = list(dict.fromkeys([*models, *formulas]))
+    if source.asked is not None:
+        models, cut = source.leading(style.MOST_PANELS, list(alike))
     sql, frame = _steps(source, models)
     if not (frame := frame.filter("mixed")).height:
         return
@@ -50,16 +56,16 @@ def roc(source: FigureSource) -> Iterator[Exhibit]:
     rules = [model for model in models if source.kinds[model] == "formula"]
 
     def draw() -> Figure:
-        height = 48 if len(models) == 3 else 66
-        figure, all_axes = style.panels(models, "False positive rate", "True positive rate", height)
+        titles = [source.label(model) for model in models]
+        figure, all_axes = style.panels(titles, "False positive rate", "True positive rate", square=True)
         for axes, model in zip(all_axes, models, strict=True):
             axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.6)
             for at, label in enumerate(shown):
                 rows = frame.filter(pl.col("class") == label, model=model)
                 if rows.height and model in rules:
-                    axes.plot(*_roc_point(rows), **style.marks(at, label))
+                    axes.plot(*_roc_point(rows), **style.marks(at, source.label(label)))
                 elif rows.height:
-                    axes.plot(*_roc_curve(rows), **style.line(at, label))
+                    axes.plot(*_roc_curve(rows), **style.line(at, source.label(label)))
         style.legend(figure)
         return figure
 
@@ -68,8 +74,17 @@ def roc(source: FigureSource) -> Iterator[Exhibit]:
         "are averaged as their AUCs are, so the area is the class's AUC. The grey diagonal is chance."
     )
     caption += " A formula has no scores, so it is a point for each class." if rules else ""
-    caption += cut + first_of(len(shown), len(classes), "classes, by their number of test rows")
+    caption += (
+        _same_scores(source, alike, models)
+        + cut
+        + first_of(len(shown), len(classes), "classes, by their number of test rows")
+    )
     yield Exhibit("roc", "fit", "ROC curves", caption, sql, draw)
+
+
+def _same_scores(source: FigureSource, alike: dict[str, list[str]], models: list[str]) -> str:
+    groups = [listed(map(source.label, alike[model])) for model in models if alike.get(model, [])[1:]]
+    return "".join(f" {names} give the same scores." for names in groups)
 
 
 def yes_or_no(source: FigureSource) -> Iterator[Exhibit]:
@@ -94,7 +109,7 @@ def yes_or_no(source: FigureSource) -> Iterator[Exhibit]:
     share = _rate(frame, "rows", "rows", "other_rows")
 
     def draw(plane: Plane, chance: list[float]) -> Figure:
-        figure, (axes,) = style.panels([""], plane.x, plane.y, 66)
+        figure, (axes,) = style.panels([""], plane.x, plane.y, square=True)
         axes.plot([0, 1], chance, **GUIDE)
         for at, models in enumerate(series):
             if joined := models[0] in learned:
@@ -103,7 +118,7 @@ def yes_or_no(source: FigureSource) -> Iterator[Exhibit]:
                 axes.plot(*curve, color=look["color"], linestyle=look["linestyle"])
             for nth, model in enumerate(models):
                 rows = frame.filter(model=model)
-                look = style.marks(at, _with_threshold(model, rows), joined)
+                look = style.marks(at, _with_threshold(source.label(model), rows), joined)
                 if nth:
                     look |= {"marker": MARKERS[(at + nth) % len(MARKERS)], "markerfacecolor": "none"}
                 axes.plot(*plane.point(rows), markersize=6, markeredgewidth=1.2, zorder=3, **look)
@@ -111,6 +126,7 @@ def yes_or_no(source: FigureSource) -> Iterator[Exhibit]:
         style.legend(figure)
         return figure
 
+    positive = source.label(positive)
     averaged = "Each split gives a curve of its own, and their heights are averaged as their areas are"
     plane = Plane("1 \N{MINUS SIGN} specificity", f"Sensitivity to “{positive}”", _roc_curve, _roc_point)
     caption = (
@@ -221,7 +237,7 @@ def calibration(source: FigureSource) -> Iterator[Exhibit]:
     if not frame.height:
         return
     classes, fewer = source.explained(distinct(frame, "class"), MOST_PANELS)
-    most = MOST_PANELS // len(classes)
+    most = source.most(MOST_PANELS, style.MOST_PANELS) // len(classes)
     alike = source.sharing_scores(frame["model"])
     models, cut = source.described(most, list(alike))
     resampled = [model for model in models if source.is_resampled(model)]
@@ -234,12 +250,16 @@ def calibration(source: FigureSource) -> Iterator[Exhibit]:
     def draw() -> Figure:
         alone = len(classes) == 1
         names = {
-            model: listed(own) if len(own) < 3 else f"{model} and {len(own) - 1} more"
+            model: listed(map(source.label, own))
+            if len(own) < 3
+            else f"{source.label(model)} and {len(own) - 1} more"
             for model, own in alike.items()
         }
         names |= {model: f"{names[model]} (resampled)" for model in resampled}
-        titles = [names[model] if alone else f"{names[model]}: {label}" for model, label in cases]
-        name = f"“{classes[0]}”" if alone else "the class"
+        titles = [
+            names[model] if alone else f"{names[model]}: {source.label(label)}" for model, label in cases
+        ]
+        name = f"“{source.label(classes[0])}”" if alone else "the class"
         height = 66 if len(cases) in (1, 2, 4) else 55
         figure, all_axes = style.panels(titles, f"Probability of {name}", f"Observed share of {name}", height)
         for axes, (model, label) in zip(all_axes, cases, strict=True):
@@ -254,10 +274,10 @@ def calibration(source: FigureSource) -> Iterator[Exhibit]:
     caption += " Both axes have a square-root scale." if power < 1 else ""
     if resampled:
         caption += (
-            f" The training rows of {listed(resampled)} were resampled, which can overstate the "
-            "probability of a rarer class. The test rows were not."
+            f" The training rows of {listed(map(source.label, resampled))} were resampled, which can "
+            "overstate the probability of a rarer class. The test rows were not."
         )
-    caption += "".join(f" {listed(alike[one])} give the same scores." for one in models if alike[one][1:])
+    caption += _same_scores(source, alike, models)
     yield Exhibit("calibration", "fit", "Calibration", caption + cut + fewer, sql, draw)
 
 
@@ -275,13 +295,14 @@ def _reliability(axes: Axes, bins: pl.DataFrame, top: float, power: float) -> No
     axes.vlines(bins["predicted"], bins["low"], bins["high"], color=BLUE, linewidth=0.7)
     # The counts stand in a strip of their own under the diagram.
     ends, counts = bins["from", "to"].to_numpy().clip(0, top), bins["n"].to_numpy()
+    narrow = style.width_for(PAGE) == COLUMN and len(axes.figure.axes) > 3
     strip = axes.get_xaxis_transform()
     for (start, end), count, height in zip(ends, counts, 0.09 * counts / counts.max(), strict=True):
         # A bin of equal scores has no width, so its edge is drawn.
         edge = "white" if end > start else style.GREY
         axes.bar(start, height, end - start, align="edge", fc="#bbbbbb", ec=edge, lw=0.5, transform=strip)
         left, right = place(np.array([start, end]))
-        if right - left > 0.025 * len(text := f"{count:.0f}"):
+        if right - left > (0.06 if narrow else 0.035) * len(text := f"{count:.0f}"):
             middle = float(value_at((left + right) / 2))
             axes.text(middle, height + 0.01, text, ha="center", va="bottom", size=6, transform=strip)
     if power < 1:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from specc.data.expressions.checks import parse
 from specc.quoting import sql_name, sql_text
-from specc.reporting.figures import style
+from specc.reporting.figures import edges, style
 from specc.reporting.figures.source import Exhibit, FigureSource, file_name, first_of
 from specc.reporting.figures.style import BLUE, GUIDE, RED
 
@@ -43,11 +43,16 @@ def fronts(source: FigureSource) -> Iterator[Exhibit]:
                 "rows, but forms were not, so this is no test score. The query gives each one's text."
             )
             if model in source.corrected:
-                caption += f" Sizes are those of the correction, without {source.corrected[model]}."
+                caption += (
+                    f" Sizes are those of the correction, without {source.label(source.corrected[model])}."
+                )
             error = "RMS of ln(actual / predicted)"
             if frame["measure"][0] == "rmse":
                 error = source.metric(name="rmse")
-            title, draw = f"Size against validation error in {model}", partial(_front, frame, error)
+            title, draw = (
+                f"Size against validation error in {source.label(model)}",
+                partial(_front, frame, error),
+            )
             yield Exhibit(file_name("front", at, model), "equations", title, caption + cut, sql, draw)
 
 
@@ -118,12 +123,14 @@ def _ratios(source: FigureSource, at: int, model: str, cut: str) -> Iterator[Exh
     if not (shown := frame.drop_nulls("ratio")).height:
         return
 
+    reach = edges.of_bulk(shown["ratio"])
+
     def draw() -> Figure:
         figure, all_axes = style.panels([""] * len(features), y="Actual / predicted", height=42, same_y=True)
         for number, (axes, name) in enumerate(zip(all_axes, features, strict=True), 1):
-            axes.set_xlabel(style.fitted(source.with_unit(name)))
-            _against(axes, shown.select("ratio", x=f"x{number}").drop_nulls())
-        style.log_if_wide(all_axes[0], shown["ratio"].to_numpy())
+            axes.set_xlabel(source.with_unit(name))
+            _against(source, axes, shown.select("ratio", x=f"x{number}").drop_nulls(), reach)
+        style.log_if_wide(all_axes[0], reach.clip(shown["ratio"]))
         return figure
 
     caption = (
@@ -133,13 +140,14 @@ def _ratios(source: FigureSource, at: int, model: str, cut: str) -> Iterator[Exh
         + first_of(MOST_FEATURES, len(usable), "features")
     )
     caption += f" Shown: a fixed sample of {MOST_RATIOS:,} rows." * (frame.height == MOST_RATIOS)
+    caption += edges.crossed(int(reach.beyond(shown["ratio"]).sum()), "row")
     if lost := frame.height - shown.height:
         caption += f" Left out: {lost:,} of the predictions, which are not above 0."
-    title = f"Actual / predicted of {model}, by feature"
+    title = f"Actual / predicted of {source.label(model)}, by feature"
     yield Exhibit(file_name("ratio", at, model), "fit", title, caption, sql, draw)
 
 
-def _against(axes: Axes, rows: pl.DataFrame) -> None:
+def _against(source: FigureSource, axes: Axes, rows: pl.DataFrame, reach: edges.Reach) -> None:
     axes.axhline(1, **GUIDE)
     if not rows.height:
         return
@@ -151,10 +159,13 @@ def _against(axes: Axes, rows: pl.DataFrame) -> None:
     else:
         levels = rows["x"].unique().sort().to_list()
         rows = rows.with_columns(x=x.rank("dense") - 1.0).with_columns(bin=x)
-        turn = 90 if len(levels) * max(map(len, levels)) > 26 else 0
-        axes.set_xticks(range(len(levels)), [style.fitted(level, 14) for level in levels], rotation=turn)
+        axes.set_xticks(range(len(levels)), [style.fitted(source.label(level), 14) for level in levels])
         axes.set_xlim(-0.5, len(levels) - 0.5)
     trend = rows.group_by("bin").median().sort("bin")
     pale: dict[str, Any] = style.cloud(rows.height) | {"alpha": 0.4}
-    axes.scatter(rows["x"], rows["ratio"], color=BLUE, **pale)
-    axes.plot(trend["x"], trend["ratio"], color=RED, marker="s", linestyle="-" if is_number else "none")
+    near, far = (rows.filter(reach.beyond(rows["ratio"]) == beyond) for beyond in (False, True))
+    axes.scatter(near["x"], near["ratio"], color=BLUE, **pale)
+    edges.crosses(axes, far["x"], reach.clip(far["ratio"]))
+    axes.plot(
+        trend["x"], reach.clip(trend["ratio"]), color=RED, marker="s", linestyle="-" if is_number else "none"
+    )

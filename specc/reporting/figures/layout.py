@@ -40,7 +40,7 @@ def _fit_ticks(axes: Axes, renderer: RendererBase) -> bool:
     if len(labels) < 2 or (turn := labels[0].get_rotation()) == 90:
         return False
     boxes = sorted((one.get_window_extent(renderer) for one in labels), key=lambda box: box.x1)
-    letter = renderer.points_to_pixels(labels[0].get_fontproperties().get_size_in_points())
+    letter = labels[0].get_fontproperties().get_size_in_points() * axes.figure.dpi / 72
     if turn:
         lines = 1 + max(one.get_text().count("\n") for one in labels)
         if all(right.x1 - left.x1 > 1.5 * lines * letter for left, right in pairwise(boxes)):
@@ -58,7 +58,7 @@ def _fit_ticks(axes: Axes, renderer: RendererBase) -> bool:
 
 def _fit_names(axes: Axes, renderer: RendererBase) -> bool:
     """A title or an axis's name may reach a little past its panel, but not past the figure's edge."""
-    box, sheet, slack = axes.bbox, axes.figure.bbox, renderer.points_to_pixels(12)
+    box, sheet, slack = axes.bbox, axes.figure.bbox, 12 * axes.figure.dpi / 72
     x, y = (box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2
     across = min(box.width + slack * (3 if len(axes.figure.axes) > 1 else 20), 2 * (sheet.x1 - x))
     down = min(box.height + 3 * slack, 2 * (sheet.y1 - y))

@@ -1,6 +1,6 @@
 """Models' scores side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from specc.quoting import sql_text
-from specc.reporting.figures import style
+from specc.reporting.figures import edges, style
 from specc.reporting.figures.source import Exhibit, FigureSource, distinct, file_name, first_of, one_of
 from specc.reporting.figures.style import BLUE, COLOURS, MOST_ROWS
 
@@ -27,25 +27,47 @@ def leaderboard(source: FigureSource) -> Iterator[Exhibit]:
         return
     shown = frame.head(MOST_ROWS)
 
-    def draw() -> Figure:
-        figure = style.dots(shown, {"test": "Test", "validation": "Validation"}, source.metric())
-        ends = shown.with_row_index().drop_nulls(["test_low", "test_high"])
-        figure.axes[0].hlines(ends["index"], ends["test_low"], ends["test_high"], color=BLUE, linewidth=1)
-        return figure
-
+    draw, far = _dots(source, shown, {"test": "Test", "validation": "Validation"}, source.metric())
     caption = f"Models in order of validation score; those with no rank come last. {source.direction}"
     if shown["test_low"].count():
         caption += (
             " Lines are 95% intervals of the test score, which cover the choice of test rows, not retraining."
         )
-    caption += first_of(MOST_ROWS, frame.height, "models")
+    caption += first_of(MOST_ROWS, frame.height, "models") + far
     yield Exhibit("leaderboard", "fit", "Scores of the models", caption, sql, draw)
+
+
+def _dots(
+    source: FigureSource, frame: pl.DataFrame, series: dict[str, str], name: str, joined: bool = False
+) -> tuple[Callable[[], Figure], str]:
+    """How to draw a row per model, and a sentence on the scores that lie beyond the axis.
+
+    Each column in `series`, which gives its name in the legend, is a marker.
+    """
+    values = frame.select(list(series)).cast(pl.Float64).to_numpy()
+    ends = frame.select(pl.col("^test_(low|high)$")).cast(pl.Float64).to_numpy()
+    reach, places = edges.of_bulk(np.r_[values.ravel(), ends.ravel()]), np.arange(frame.height)
+
+    def draw() -> Figure:
+        figure, axes = style.rows_of([source.label(model) for model in frame["model"]], name)
+        if joined:
+            axes.hlines(places, *reach.clip(values).T, color="#bbbbbb", linewidth=1, zorder=1)
+        if ends.size:
+            axes.hlines(places, *reach.clip(ends).T, color=BLUE, linewidth=1)
+        for at, (column, label) in enumerate(series.items()):
+            if frame[column].count():
+                axes.plot(reach.clip(values[:, at]), places, zorder=3, **style.marks(at, label))
+        edges.write_values(axes, reach, places.repeat(len(series)), values.ravel())
+        style.legend(figure)
+        return figure
+
+    return draw, edges.written(reach, values)
 
 
 def external(source: FigureSource) -> Iterator[Exhibit]:
     if not source.external:
         return
-    models, cut = source.leading(MOST_EXTERNAL_MODELS)
+    models, cut = source.leading(source.most(MOST_EXTERNAL_MODELS, MOST_ROWS))
     which = f"{source.scored} AND {one_of('model', models)}"
     sql, frame = source.query(
         "SELECT NULL AS external, model, test AS value, test_low AS low, test_high AS high",
@@ -56,16 +78,21 @@ def external(source: FigureSource) -> Iterator[Exhibit]:
     if not (frame := frame.drop_nulls("value")).height:
         return
     tables = [None, *source.external][: len(COLOURS)]
+    frame = frame.filter([name in tables for name in frame["external"]])
+    reach = edges.of_bulk(frame.select("value", "low", "high").cast(pl.Float64).to_numpy())
 
     def draw() -> Figure:
-        figure, axes = style.rows_of(models, source.metric(), pitch=2.5 * len(tables) + 1)
+        figure, axes = style.rows_of(
+            [*map(source.label, models)], source.metric(), pitch=2.5 * len(tables) + 1
+        )
         for at, name in enumerate(tables):
             own = frame.filter(pl.col("external").eq_missing(name))
             shift = 0.7 * (at - (len(tables) - 1) / 2) / len(tables)
             places = np.array([models.index(model) for model in own["model"]]) + shift
-            value, low, high = own.select("value", "low", "high").cast(pl.Float64).to_numpy().T
+            value, low, high = reach.clip(own.select("value", "low", "high").cast(pl.Float64).to_numpy().T)
             axes.hlines(places, low, high, color=COLOURS[at], linewidth=1)
             axes.plot(value, places, **style.marks(at, "Test rows" if name is None else name))
+        edges.write_values(axes, reach, [*map(models.index, frame["model"])], frame["value"])
         style.legend(figure)
         return figure
 
@@ -73,7 +100,9 @@ def external(source: FigureSource) -> Iterator[Exhibit]:
         "Each model's test score, and its score on each external table after training on all the study's "
         f"rows. Lines are 95% intervals. {source.direction}{cut}"
     )
-    caption += first_of(len(tables) - 1, len(source.external), "tables")
+    caption += first_of(len(tables) - 1, len(source.external), "tables") + edges.written(
+        reach, frame["value"]
+    )
     yield Exhibit("external", "external", "Test and external scores", caption, sql, draw)
 
 
@@ -88,9 +117,9 @@ def tuning(source: FigureSource) -> Iterator[Exhibit]:
     )
     if frame.height:
         series = {"tuned": "Tuned", "untuned": "Untuned"}
-        draw = partial(style.dots, frame.head(MOST_ROWS), series, source.metric("Test"), joined=True)
+        draw, far = _dots(source, frame.head(MOST_ROWS), series, source.metric("Test"), joined=True)
         caption = f"Each model's test score with and without its search. {source.direction}"
-        caption += first_of(MOST_ROWS, frame.height, "models")
+        caption += first_of(MOST_ROWS, frame.height, "models") + far
         yield Exhibit("tuning", "tuning", "Before and after tuning", caption, sql, draw)
 
 
@@ -106,16 +135,16 @@ def optimism(source: FigureSource) -> Iterator[Exhibit]:
         models, cut = source.leading(MOST_ROWS, frame["model"])
         shown = pl.concat(frame.filter(model=model) for model in models)
         series = {"grouped": "Study's split", "random": "Random split"}
-        draw = partial(style.dots, shown, series, source.metric("Test"), joined=True)
+        draw, far = _dots(source, shown, series, source.metric("Test"), joined=True)
         caption = (
             "Each model's test score on the study's split, and on one that ignores its groups. "
-            f"The gap is what a random split would have overstated. {source.direction}{cut}"
+            f"The gap is what a random split would have overstated. {source.direction}{cut}{far}"
         )
         yield Exhibit("optimism", "fit", "Optimism of a random split", caption, sql, draw)
 
 
 def slices(source: FigureSource) -> Iterator[Exhibit]:
-    models, cut = source.varied(4)
+    models, cut = source.varied(source.most(4, len(COLOURS)))
     metric = sql_text(source.run.metric)
     of_class = source.class_metric
     if source.run.metric == "auc" and len(source.run.about["classes"]) == 2:
@@ -133,26 +162,39 @@ def slices(source: FigureSource) -> Iterator[Exhibit]:
             continue
         bins = rows.unique("bin", keep="first", maintain_order=True)
         largest = bins.filter(pl.col("n").rank("ordinal", descending=True) <= MOST_BINS)
-        caption = f"Test score in each bin of {name}, with its number of test rows. {source.direction}{cut}"
-        caption += first_of(MOST_BINS, bins.height, "bins, by size")
-        draw = partial(_slice, source, rows, largest, models)
+        rows = rows.filter(pl.col("bin").is_in(largest["bin"].to_list()))
+        reach, label = edges.of_bulk(rows["value"]), source.label(name)
+        caption = f"Test score in each bin of {label}, with its number of test rows. {source.direction}{cut}"
+        caption += first_of(MOST_BINS, bins.height, "bins, by size") + edges.written(reach, rows["value"])
+        draw = partial(_slice, source, rows, largest, models, reach)
         own = f"{sql}\nAND slice = {sql_text(name)}"
-        yield Exhibit(file_name("slice", at, name), "fit", f"Score by {name}", caption, own, draw)
+        yield Exhibit(file_name("slice", at, name), "fit", f"Score by {label}", caption, own, draw)
 
 
-def _slice(source: FigureSource, rows: pl.DataFrame, bins: pl.DataFrame, models: list[str]) -> Figure:
-    labels = [f"{label}, n = {count:,}" for label, count in bins.select("bin", "n").iter_rows()]
+def _slice(
+    source: FigureSource, rows: pl.DataFrame, bins: pl.DataFrame, models: list[str], reach: edges.Reach
+) -> Figure:
+    labels = [f"{source.label(label)}, n = {count:,}" for label, count in bins.select("bin", "n").iter_rows()]
     figure, axes = style.rows_of(
-        labels, source.metric("Test", rows["metric"][0], rows["slice"][0] == "class"), pitch=8
+        labels,
+        source.metric("Test", rows["metric"][0], rows["slice"][0] == "class"),
+        pitch=max(8, 1.7 * len(models)),
     )
-    axes.set_ylabel(style.fitted(source.with_unit(rows["slice"][0]), 22))
+    axes.set_ylabel(
+        source.with_unit(
+            source.target_name
+            if rows["slice"][0] == "class" and source.task.has_classes
+            else rows["slice"][0]
+        )
+    )
     axes.hlines(
         np.arange(1, bins.height) - 0.5, 0, 1, "#e6e6e6", linewidth=0.5, transform=axes.get_yaxis_transform()
     )
     for at, model in enumerate(models):
         values = dict(rows.filter(model=model).select("bin", "value").iter_rows())
-        places = np.arange(bins.height) + 0.18 * (at - (len(models) - 1) / 2)
+        places = np.arange(bins.height) + min(0.18, 0.8 / len(models)) * (at - (len(models) - 1) / 2)
         scores = np.array([values.get(label) for label in bins["bin"]], dtype=float)
-        axes.plot(scores, places, **style.marks(at, model))
+        axes.plot(reach.clip(scores), places, **style.marks(at, source.label(model)))
+    edges.write_values(axes, reach, [*map(bins["bin"].to_list().index, rows["bin"])], rows["value"])
     style.legend(figure)
     return figure

@@ -209,8 +209,8 @@ class FigureSource(Facts):
     def whole(self, *models: str) -> str:
         """For the caption of an explanation: what it explains of each correcting model among these."""
         return "".join(
-            f" For {model} this explains the whole prediction, {self.corrected[model]} and its correction "
-            "together, not the correction alone."
+            f" For {self.label(model)} this explains the whole prediction, "
+            f"{self.label(self.corrected[model])} and its correction together, not the correction alone."
             for model in models
             if model in self.corrected
         )

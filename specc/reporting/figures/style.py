@@ -19,7 +19,7 @@ from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.text import Text
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from specc.reporting.figures.layout import CELL, lay_out
 from specc.reporting.figures.options import COLUMN, DEFAULTS, FONT, PAGE, Options
@@ -67,6 +67,10 @@ SETTINGS: dict[str, Any] = {
     "ytick.major.size": 2,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
+    "xtick.minor.size": 1,
+    "ytick.minor.size": 1,
+    "xtick.minor.width": 0.4,
+    "ytick.minor.width": 0.4,
     "svg.fonttype": "none",
 }
 
@@ -77,6 +81,7 @@ NO_METADATA = {
 }
 
 MOST_ROWS = 30
+MOST_PANELS = 12
 MOST_NUMBERED_CELLS = 420
 
 _OPTIONS: ContextVar[Options] = ContextVar("options")
@@ -281,20 +286,6 @@ def bars(frame: pl.DataFrame, name: str) -> Figure:
     return figure
 
 
-def dots(frame: pl.DataFrame, series: dict[str, str], name: str, joined: bool = False) -> Figure:
-    """A row per model, with a marker for each column in `series`, which gives its name in the legend."""
-    figure, axes = rows_of(frame["model"].to_list(), name)
-    places = np.arange(frame.height)
-    if joined:
-        first, second = (frame[column].to_numpy() for column in series)
-        axes.hlines(places, first, second, color="#bbbbbb", linewidth=1, zorder=1)
-    for at, (column, label) in enumerate(series.items()):
-        if frame[column].count():
-            axes.plot(frame[column].to_numpy(), places, zorder=3, **marks(at, label))
-    legend(figure)
-    return figure
-
-
 def heat_map(
     axes: Axes,
     shades: np.ndarray,
@@ -320,11 +311,21 @@ def heat_map(
     return mesh
 
 
-def log_if_wide(axes: Axes, values: np.ndarray) -> None:
-    """Gives the y axis a log scale if the values are positive and span over two orders of magnitude."""
+def spans_decades(values: np.ndarray) -> bool:
+    """Whether they are positive and span over two orders of magnitude."""
     values = values[np.isfinite(values)]
-    if len(values) and values.min() > 0 and values.max() > 100 * values.min():
-        axes.set_yscale("log")
-        axes.yaxis.set_major_locator(LogLocator(numticks=6))
-        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axes.yaxis.set_minor_locator(NullLocator())
+    return bool(len(values) and values.min() > 0 and values.max() > 100 * values.min())
+
+
+def log_scale(axes: Axes, which: str) -> None:
+    for name in which:
+        axes.set(**{f"{name}scale": "log"})
+        axis = axes.xaxis if name == "x" else axes.yaxis
+        axis.set_major_locator(LogLocator(numticks=6))
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def log_if_wide(axes: Axes, values: np.ndarray) -> None:
+    if spans_decades(values):
+        log_scale(axes, "y")

@@ -1,0 +1,99 @@
+"""Predicted curves beside the measured ones."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from specc.reporting.figures import edges, style
+from specc.reporting.figures.source import (
+    Exhibit,
+    FigureSource,
+    Scored,
+    one_of,
+)
+
+
+def predicted_curves(source: FigureSource) -> Iterator[Exhibit]:
+    if not source.task.has_curves:
+        return
+    models, cut = source.varied(source.most(3, len(style.COLOURS)))
+    sql, frame = source.query(
+        f"WITH points AS (SELECT * FROM curve_points WHERE {source.this} AND part = 'test'),",
+        "ranked AS (",
+        "  SELECT split, row_id, count(*) OVER () AS curves,",
+        "    row_number() OVER (ORDER BY avg((predicted - actual) ^ 2), split, row_id) AS place",
+        f"  FROM points WHERE {one_of('model', models[:1])} GROUP BY split, row_id",
+        ")",
+        "SELECT place, curves, row_id, model, x, actual, predicted, extended",
+        "FROM points JOIN ranked USING (split, row_id)",
+        f"WHERE {one_of('model', models)} "
+        "AND place IN (SELECT 1 + round((curves - 1) * i / 5) FROM range(6) AS t(i))",
+        "ORDER BY place, model, x",
+    )
+    if not frame.height:
+        return
+
+    curves = frame.partition_by("place")
+    reaches = [edges.around(rows["actual"], 1) for rows in curves]
+    far = sum(reach.beyond(rows["predicted"]).sum() for reach, rows in zip(reaches, curves, strict=True))
+
+    def draw() -> Figure:
+        titles = [f"Row {rows['row_id'][0]}: {rows['place'][0]} of {rows['curves'][0]}" for rows in curves]
+        figure, all_axes = style.panels(titles, _axis(source, "x"), _axis(source, "y"), 42)
+        for axes, rows, reach in zip(all_axes, curves, reaches, strict=True):
+            record = rows.filter(model=models[0])
+            for name, extended, grey in (("Measured", False, "#999999"), ("Extended", True, "#d9d9d9")):
+                if (own := record.filter(extended=extended)).height:
+                    axes.plot(own["x"], own["actual"], color=grey, linewidth=2.6, **style.named(name))
+            for at, model in enumerate(models):
+                own = rows.filter(model=model)
+                edges.line(axes, reach, own["x"], own["predicted"], **style.line(at, source.label(model)))
+        style.legend(figure, first=("Measured", "Extended"))
+        return figure
+
+    caption = (
+        f"Test curves, evenly spaced from the one that {source.label(models[0])} predicts best "
+        f"to the one that it predicts worst. The pale part of a record lies beyond its last measurement.{cut}"
+    )
+    caption += edges.crossed(int(far), "point")
+    yield Exhibit("curves", "fit", "Predicted and measured curves", caption, sql, draw)
+
+
+def error_against_x(source: FigureSource) -> Iterator[Exhibit]:
+    for part in source.parts if source.task.has_curves else ():
+        yield from _error_against_x(source, part)
+
+
+def _error_against_x(source: FigureSource, part: Scored) -> Iterator[Exhibit]:
+    models, cut = source.varied(source.most(6, len(style.COLOURS)))
+    sql, frame = source.query(
+        "SELECT model, x, sqrt(avg((predicted - actual) ^ 2 ORDER BY split, row_id)) AS rmse "
+        "FROM curve_points",
+        f"WHERE {source.this} AND {part.condition} AND {one_of('model', models)}",
+        "GROUP BY model, x ORDER BY model, x",
+    )
+    if not frame["rmse"].count():
+        return
+    # A wild model's error may grow smoothly from 0, so models are compared by their largest.
+    reach = edges.Reach(high=edges.of_bulk(frame.group_by("model").agg(pl.col("rmse").max())["rmse"]).high)
+
+    def draw() -> Figure:
+        figure, (axes,) = style.panels([""], _axis(source, "x"), f"RMSE of {_axis(source, 'y')}")
+        for at, model in enumerate(models):
+            own = frame.filter(model=model)
+            edges.line(axes, reach, own["x"], own["rmse"], **style.line(at, source.label(model)))
+        axes.set_ylim(bottom=0)
+        style.legend(figure)
+        return figure
+
+    caption = part.in_words("Test curves of all splits.")
+    caption += f" Root mean squared error at each x, extended points included.{cut}"
+    caption += edges.crossed(int(reach.beyond(frame["rmse"]).sum()), "point")
+    yield part.exhibit("error-against-x", "Error along the curve", caption, sql, draw)
+
+
+def _axis(source: FigureSource, name: str) -> str:
+    """The expression that the spec gives for x or y."""
+    curve = source.study.curve if source.study else None
+    return source.with_unit(getattr(curve, name)).strip() if curve else name
