@@ -8,6 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from specc.reporting.figures import style
+from specc.reporting.figures.options import entry_names
 from specc.reporting.figures.source import (
     Exhibit,
     FigureSource,
@@ -48,6 +49,10 @@ def _confusion(source: FigureSource, part: Scored, classes: list[str]) -> Iterat
     caption += " A cell's shade is its share of the actual class; the diagonal is right."
     small = len(classes) <= MOST_SMALL
     models, cut = source.compared(6 if small else 1, style.MOST_PANELS)
+    if small:
+        # Variants are easiest to compare side by side, in the spec's order.
+        variants = [model for model, entry in entry_names(source).items() if entry != model]
+        models.sort(key=lambda model: variants.index(model) if model in variants else -1)
     silent = distinct(frame.filter(pl.col("predicted_class").is_null()), "model")
     if small and silent and not set(silent) & set(models):
         models += source.leading(1, silent)[0]

@@ -54,7 +54,8 @@ def predicted_curves(source: FigureSource) -> Iterator[Exhibit]:
 
     caption = (
         f"Test curves, evenly spaced from the one that {source.label(models[0])} predicts best "
-        f"to the one that it predicts worst. The pale part of a record lies beyond its last measurement.{cut}"
+        f"to the one that it predicts worst, with each one's place in that order. "
+        f"The pale part of a record lies beyond its last measurement.{cut}"
     )
     caption += edges.crossed(int(far), "point")
     yield Exhibit("curves", "fit", "Predicted and measured curves", caption, sql, draw)
@@ -79,7 +80,7 @@ def _error_against_x(source: FigureSource, part: Scored) -> Iterator[Exhibit]:
     reach = edges.Reach(high=edges.of_bulk(frame.group_by("model").agg(pl.col("rmse").max())["rmse"]).high)
 
     def draw() -> Figure:
-        figure, (axes,) = style.panels([""], _axis(source, "x"), f"RMSE of {_axis(source, 'y')}")
+        figure, (axes,) = style.panels([""], _axis(source, "x"), _axis(source, "y", "RMSE of {}"))
         for at, model in enumerate(models):
             own = frame.filter(model=model)
             edges.line(axes, reach, own["x"], own["rmse"], **style.line(at, source.label(model)))
@@ -93,7 +94,7 @@ def _error_against_x(source: FigureSource, part: Scored) -> Iterator[Exhibit]:
     yield part.exhibit("error-against-x", "Error along the curve", caption, sql, draw)
 
 
-def _axis(source: FigureSource, name: str) -> str:
+def _axis(source: FigureSource, name: str, wording: str = "{}") -> str:
     """The expression that the spec gives for x or y."""
     curve = source.study.curve if source.study else None
-    return source.with_unit(getattr(curve, name)).strip() if curve else name
+    return source.with_unit(getattr(curve, name).strip() if curve else name, wording)

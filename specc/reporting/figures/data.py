@@ -21,10 +21,11 @@ def counts(source: FigureSource) -> Iterator[Exhibit]:
         "ORDER BY value DESC, label",
     )
     if frame.height:
-        by = source.label(frame["counted_by"][0])
+        by = source.short(frame["counted_by"][0])
         caption = f"How many rows have each value of {by}."
         caption += first_of(MOST_ROWS, frame.height, "values, by size")
-        draw = partial(style.bars, frame.select(pl.col("label").replace(source.labels), "rows"), "Rows")
+        labels = source.labels if frame["counted_by"][0] == source.target_name else {}
+        draw = partial(style.bars, frame.select(pl.col("label").replace(labels), "rows"), "Rows")
         yield Exhibit("counts", "data", f"Rows per {by}", caption, sql, draw)
 
 
@@ -44,10 +45,10 @@ def correlation(source: FigureSource) -> Iterator[Exhibit]:
     shown = [name for name in names if name in closest]
 
     classes = {
-        f"{about['target']}={one}": f"{source.label(about['target'])}={source.label(one)}"
+        f"{about['target']}={one}": f"{source.short(about['target'])}={source.label(one)}"
         for one in about["classes"]
     }
-    labels = [classes.get(name) or source.label(name) for name in shown]
+    labels = [classes.get(name) or source.short(name) for name in shown]
 
     def draw() -> Figure:
         shades = np.array([[values.get((a, b)) for b in shown] for a in shown], dtype=float)
@@ -80,9 +81,8 @@ def inflation(source: FigureSource) -> Iterator[Exhibit]:
         return
 
     def draw() -> Figure:
-        figure = style.bars(
-            frame.with_columns(pl.col("feature").replace(source.labels)), "Variance inflation factor"
-        )
+        features = [source.short(name) for name in frame["feature"]]
+        figure = style.bars(frame.with_columns(feature=pl.Series(features)), "Variance inflation factor")
         figure.axes[0].axvline(10, **GUIDE)
         return figure
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from specc.quoting import sql_text
 from specc.reporting.figures import style
 from specc.reporting.figures.confusion import commonest
 from specc.reporting.figures.source import Exhibit, FigureSource, distinct, first_of, one_of
-from specc.reporting.figures.style import BLUE, COLOURS, COLUMN, GUIDE, MARKERS, PAGE
+from specc.reporting.figures.style import BLUE, COLOURS, GUIDE, MARKERS
 
 MOST_THRESHOLDS = 1000
 MOST_CURVES = 5
@@ -295,16 +295,18 @@ def _reliability(axes: Axes, bins: pl.DataFrame, top: float, power: float) -> No
     axes.vlines(bins["predicted"], bins["low"], bins["high"], color=BLUE, linewidth=0.7)
     # The counts stand in a strip of their own under the diagram.
     ends, counts = bins["from", "to"].to_numpy().clip(0, top), bins["n"].to_numpy()
-    narrow = style.width_for(PAGE) == COLUMN and len(axes.figure.axes) > 3
+    digit = 1.5 / style.panel_width(axes)
     strip = axes.get_xaxis_transform()
     for (start, end), count, height in zip(ends, counts, 0.09 * counts / counts.max(), strict=True):
         # A bin of equal scores has no width, so its edge is drawn.
         edge = "white" if end > start else style.GREY
         axes.bar(start, height, end - start, align="edge", fc="#bbbbbb", ec=edge, lw=0.5, transform=strip)
         left, right = place(np.array([start, end]))
-        if right - left > (0.06 if narrow else 0.035) * len(text := f"{count:.0f}"):
-            middle = float(value_at((left + right) / 2))
-            axes.text(middle, height + 0.01, text, ha="center", va="bottom", size=6, transform=strip)
+        # A count that is too long for its bin stands upright, if a line of text fits there.
+        text, middle = f"{count:.0f}", float(value_at((left + right) / 2))
+        if right - left > 1.4 * digit:
+            look: dict[str, Any] = {"ha": "center", "va": "bottom", "size": 6, "transform": strip}
+            axes.text(middle, height + 0.01, text, rotation=90 * (right - left < digit * len(text)), **look)
     if power < 1:
         axes.set_xscale("function", functions=(place, value_at))
         axes.set_yscale("function", functions=(place, value_at))

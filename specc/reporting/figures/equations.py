@@ -129,7 +129,7 @@ def _ratios(source: FigureSource, at: int, model: str, cut: str) -> Iterator[Exh
         figure, all_axes = style.panels([""] * len(features), y="Actual / predicted", height=42, same_y=True)
         for number, (axes, name) in enumerate(zip(all_axes, features, strict=True), 1):
             axes.set_xlabel(source.with_unit(name))
-            _against(source, axes, shown.select("ratio", x=f"x{number}").drop_nulls(), reach)
+            _against(axes, shown.select("ratio", x=f"x{number}").drop_nulls(), reach)
         style.log_if_wide(all_axes[0], reach.clip(shown["ratio"]))
         return figure
 
@@ -147,19 +147,21 @@ def _ratios(source: FigureSource, at: int, model: str, cut: str) -> Iterator[Exh
     yield Exhibit(file_name("ratio", at, model), "fit", title, caption, sql, draw)
 
 
-def _against(source: FigureSource, axes: Axes, rows: pl.DataFrame, reach: edges.Reach) -> None:
+def _against(axes: Axes, rows: pl.DataFrame, reach: edges.Reach) -> None:
     axes.axhline(1, **GUIDE)
     if not rows.height:
         return
     x, is_number = pl.col("x"), rows["x"].dtype.is_numeric()
     if is_number:
+        if style.spans_decades(rows["x"].to_numpy()):
+            style.log_scale(axes, "x")
         # Equal values have one rank, and so one bin.
         bins = np.clip(rows.height // FEWEST_IN_BIN, 1, MOST_BINS)
         rows = rows.with_columns(bin=((x.rank() - 0.5) * bins / rows.height).floor())
     else:
         levels = rows["x"].unique().sort().to_list()
         rows = rows.with_columns(x=x.rank("dense") - 1.0).with_columns(bin=x)
-        axes.set_xticks(range(len(levels)), [style.fitted(source.label(level), 14) for level in levels])
+        axes.set_xticks(range(len(levels)), [style.fitted(level, 14) for level in levels])
         axes.set_xlim(-0.5, len(levels) - 0.5)
     trend = rows.group_by("bin").median().sort("bin")
     pale: dict[str, Any] = style.cloud(rows.height) | {"alpha": 0.4}

@@ -19,7 +19,7 @@ from specc.reporting.figures.source import (
     Scored,
     one_of,
 )
-from specc.reporting.figures.style import BLUE, GUIDE, RED
+from specc.reporting.figures.style import BLUE, GREY, GUIDE, RED
 
 HOW_TO_READ_RESIDUALS = (
     "A bend or a funnel in (a) is a pattern that was missed; normal errors follow the line in (c)."
@@ -27,7 +27,6 @@ HOW_TO_READ_RESIDUALS = (
 SAMPLED = f" Shown: a fixed sample of {MOST_POINTS:,} rows."
 
 BAND = 0.2
-MOST_SCORES = 3
 
 
 def predicted_against_actual(source: FigureSource) -> Iterator[Exhibit]:
@@ -62,18 +61,18 @@ def _parity(source: FigureSource, part: Scored) -> Iterator[Exhibit]:
                 style.log_scale(axes, "xy")
             else:
                 axes.locator_params(nbins=5)
-            axes.plot(ends, ends, color="black", linewidth=0.6, zorder=1)
+            axes.plot(ends, ends, color="black", linewidth=0.6, zorder=2)
             # The diagonal sets the limits, which are thus the same for both axes and all panels.
             axes.set(xlim=axes.get_xlim(), ylim=axes.get_xlim())
             for factor in (1 - BAND, 1 + BAND) if positive else ():
-                axes.plot(ends.clip(0), factor * ends.clip(0), **GUIDE)
+                axes.plot(ends.clip(0), factor * ends.clip(0), "--", color=GREY, linewidth=0.6, zorder=2)
             _cloud(axes, frame.filter(model=model), _scores(source, part, model))
         return figure
 
     caption = f"{part.in_words('Test rows of all splits.')} A perfect model lies on the solid line"
     caption += f", and the dashed ones are {BAND:.0%} above and below the actual value." if positive else "."
     caption += " Both axes are logarithmic." if log else ""
-    caption += " Each panel gives its model's scores on all these rows, as the table does."
+    caption += " The scores in a panel are those of the table."
     caption += " Triangles are rows outside the model's domain." if frame["outside"].any() else ""
     caption += cut + sampled + edges.crossed(int(frame["beyond"].sum()), "prediction")
     yield part.exhibit("predicted", "Predicted against actual", caption, sql, draw)
@@ -86,8 +85,10 @@ def _cloud(axes: Axes, rows: pl.DataFrame, scores: list[str]) -> None:
             axes.scatter(own["actual"], own["predicted"], color=colour, marker=marker, **look)
     far = rows.filter("beyond")
     edges.crosses(axes, far["actual"], far["predicted"])
-    corner: dict[str, Any] = {"transform": axes.transAxes, "size": 6.5, "bbox": edges.ON_WHITE}
-    axes.text(0.04, 0.99, "\n".join(scores), va="top", linespacing=1.3, **corner)
+    # In a small panel a third score would reach the diagonal.
+    small = style.panel_width(axes) < 35
+    corner: dict[str, Any] = {"transform": axes.transAxes, "size": 6 if small else 6.5}
+    axes.text(0.04, 0.99, "\n".join(scores[: 2 if small else 3]), va="top", linespacing=1.3, **corner)
     if far.height:
         axes.text(0.99, 0.08, f"\N{MULTIPLICATION SIGN} {far.height:,} beyond", ha="right", **corner)
 
@@ -101,7 +102,7 @@ def _scores(source: FigureSource, part: Scored, model: str) -> list[str]:
     # Readers look for R² beside a parity plot.
     names = sorted(source.metrics, key=lambda name: (name != source.run.metric, name != "r2"))
     texts = []
-    for name in [name for name in names if values.get(name) is not None][:MOST_SCORES]:
+    for name in [name for name in names if values.get(name) is not None]:
         metric = source.task.metrics[name]
         value = str(rounded(values[name])).replace("-", "\N{MINUS SIGN}")
         texts.append(

@@ -29,6 +29,7 @@ def leaderboard(source: FigureSource) -> Iterator[Exhibit]:
 
     draw, far = _dots(source, shown, {"test": "Test", "validation": "Validation"}, source.metric())
     caption = f"Models in order of validation score; those with no rank come last. {source.direction}"
+    caption += "" if source.asked is None else " The figures show only the models that were asked for."
     if shown["test_low"].count():
         caption += (
             " Lines are 95% intervals of the test score, which cover the choice of test rows, not retraining."
@@ -163,7 +164,7 @@ def slices(source: FigureSource) -> Iterator[Exhibit]:
         bins = rows.unique("bin", keep="first", maintain_order=True)
         largest = bins.filter(pl.col("n").rank("ordinal", descending=True) <= MOST_BINS)
         rows = rows.filter(pl.col("bin").is_in(largest["bin"].to_list()))
-        reach, label = edges.of_bulk(rows["value"]), source.label(name)
+        reach, label = edges.of_bulk(rows["value"]), source.short(name)
         caption = f"Test score in each bin of {label}, with its number of test rows. {source.direction}{cut}"
         caption += first_of(MOST_BINS, bins.height, "bins, by size") + edges.written(reach, rows["value"])
         draw = partial(_slice, source, rows, largest, models, reach)
@@ -174,19 +175,16 @@ def slices(source: FigureSource) -> Iterator[Exhibit]:
 def _slice(
     source: FigureSource, rows: pl.DataFrame, bins: pl.DataFrame, models: list[str], reach: edges.Reach
 ) -> Figure:
-    labels = [f"{source.label(label)}, n = {count:,}" for label, count in bins.select("bin", "n").iter_rows()]
+    name = rows["slice"][0]
+    by_class = name == "class" and source.task.has_classes
+    labels = [
+        f"{source.label(label) if by_class else label}, n = {count:,}"
+        for label, count in bins.select("bin", "n").iter_rows()
+    ]
     figure, axes = style.rows_of(
-        labels,
-        source.metric("Test", rows["metric"][0], rows["slice"][0] == "class"),
-        pitch=max(8, 1.7 * len(models)),
+        labels, source.metric("Test", rows["metric"][0], by_class), pitch=max(8, 1.7 * len(models))
     )
-    axes.set_ylabel(
-        source.with_unit(
-            source.target_name
-            if rows["slice"][0] == "class" and source.task.has_classes
-            else rows["slice"][0]
-        )
-    )
+    axes.set_ylabel(source.with_unit(source.target_name if by_class else name))
     axes.hlines(
         np.arange(1, bins.height) - 0.5, 0, 1, "#e6e6e6", linewidth=0.5, transform=axes.get_yaxis_transform()
     )

@@ -216,7 +216,7 @@ class FigureSource(Facts):
         )
 
     def target(self, prefix: str) -> str:
-        return f"{prefix} {self.with_unit(self.run.about['target'])}"
+        return self.with_unit(self.target_name, f"{prefix} {{}}")
 
     def metric(self, prefix: str = "", name: str | None = None, of_class: bool = False) -> str:
         """An axis's name. A figure `of_class` is one class's own, and no mean over classes."""

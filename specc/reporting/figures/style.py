@@ -182,9 +182,9 @@ def panels(
         axes.set_title(fitted(title, 60))
         if count > 1:
             axes.set_title(f"({_letter(at)}) ", loc="left", ha="right", x=-0.02, fontweight="bold")
-        if square and across == 1:
+        if square and across == 1 and width == PAGE:
             axes.set_box_aspect(1)
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if at + across >= count:
             axes.set_xlabel(fitted(x, 60))
@@ -192,6 +192,12 @@ def panels(
             axes.set_ylabel(fitted(y, 60))
         all_axes.append(axes)
     return figure, all_axes
+
+
+def panel_width(axes: Axes) -> float:
+    """In millimetres, about what is left for it beside its ticks and names."""
+    grid = axes.get_gridspec()
+    return axes.figure.bbox.width / axes.figure.dpi * INCH / (grid.ncols if grid else 1) - 13
 
 
 def _letter(at: int) -> str:
@@ -256,13 +262,13 @@ def number(value: float) -> str:
 def rows_of(labels: Sequence[str], name: str, pitch: float = 4) -> tuple[Figure, Axes]:
     """A chart with a row for each label, from the top down, and `name` under it."""
     width = width_for(PAGE if max(map(length, labels)) > 26 else COLUMN)
-    texts = [fitted(label, 56 if width == PAGE else 26) for label in labels]
+    texts = [fitted(label, 56 if width == PAGE else 28) for label in labels]
     pitch = max(pitch, 6.5) if any("\n" in text for text in texts) else pitch
     figure, axes = single(width, 15 + pitch * max(len(labels), 3))
     axes.set_yticks(range(len(labels)), texts)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.set_xlabel(fitted(name, 60))
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
     axes.grid(axis="x")
     return figure, axes
 
