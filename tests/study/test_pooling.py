@@ -87,7 +87,7 @@ def test_auc_pairs_rows_within_splits_and_the_drawn_curve_has_that_area(project)
     by_class = run.table("slice_metrics").filter(model="knn", slice="class")
     assert dict(by_class["bin", "value"].rows()) == pytest.approx(areas)
     figure = next(one for one in exhibits(run) if one.name == "roc").draw()
-    assert {axes.get_title() for axes in figure.axes} == {"knn", "baseline"}
+    assert {axes.get_title() for axes in figure.axes} == {"knn"}
     curves = next(axes for axes in figure.axes if axes.get_title() == "knn").lines[1:]
     drawn = [np.trapezoid(curve.get_ydata(), curve.get_xdata()) for curve in curves]
     assert drawn == pytest.approx([areas[label] for label in run.about["classes"]])

@@ -242,8 +242,8 @@ def cloud(count: int) -> dict[str, Any]:
 
 
 @keeping_mathematics
-def fitted(text: str, width: int = 30) -> str:
-    """At most two lines of about `width` Latin letters; longer text is cut with an ellipsis."""
+def fitted(text: str, width: int = 30, most: int = 2) -> str:
+    """Up to `most` lines of about `width` Latin letters; longer text is cut with an ellipsis."""
     if any(ord(letter) >= 0x2E80 for letter in text):
         width = width * 3 // 5
     text = "".join(letter if letter.isprintable() else " " for letter in text)
@@ -252,7 +252,9 @@ def fitted(text: str, width: int = 30) -> str:
     # A variant's name has no spaces, and reads best when broken at its bracket or a comma.
     lines = textwrap.wrap(text.replace("[", "\0 [").replace(",", ",\0 "), width + 4)
     lines = [part.replace("\0 ", "").replace("\0", "") for part in lines]
-    return "\n".join(lines if len(lines) <= 2 else [lines[0], lines[1][: width - 1] + "…"])
+    return "\n".join(
+        lines if len(lines) <= most else [*lines[: most - 1], lines[most - 1][: width - 1] + "…"]
+    )
 
 
 def number(value: float) -> str:
@@ -262,8 +264,8 @@ def number(value: float) -> str:
 def rows_of(labels: Sequence[str], name: str, pitch: float = 4) -> tuple[Figure, Axes]:
     """A chart with a row for each label, from the top down, and `name` under it."""
     width = width_for(PAGE if max(map(length, labels)) > 26 else COLUMN)
-    texts = [fitted(label, 56 if width == PAGE else 28) for label in labels]
-    pitch = max(pitch, 6.5) if any("\n" in text for text in texts) else pitch
+    texts = [fitted(label, 56) if width == PAGE else fitted(label, 28, most=4) for label in labels]
+    pitch = max(pitch, 3.5 + 3 * max(text.count("\n") for text in texts))
     figure, axes = single(width, 15 + pitch * max(len(labels), 3))
     axes.set_yticks(range(len(labels)), texts)
     axes.set_ylim(len(labels) - 0.4, -0.6)
