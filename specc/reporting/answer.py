@@ -76,8 +76,8 @@ def warnings(facts: Facts) -> list[str]:
 def _picked(facts: Facts) -> str:
     if len(facts.wins) == 1:
         return facts.label(facts.winners[0])
-    tally = listed((f"{facts.label(model)} in {count}" for model, count in facts.wins), most=3)
-    return f"{tally} of {len(facts.winners)} splits"
+    tally = (f"{facts.label(model)} ({counted(count, 'split')})" for model, count in facts.wins)
+    return f"It differs by split: {listed(tally, most=3)}"
 
 
 def _settings(facts: Facts) -> str | None:
@@ -96,7 +96,9 @@ def _settings(facts: Facts) -> str | None:
     chosen = [
         f"{key} = {setting_text(value, facts.task)}" for own in by_split[:1] for key, value in own.items()
     ]
-    return f"{text}, for which the search chose {listed(chosen)}." if chosen else f"{text}."
+    if chosen:
+        return f"{text}, for which the search chose {listed(chosen)}."
+    return None if variant.name == variant.entry.kind else f"{text}."
 
 
 def _unvalidated(facts: Facts) -> Iterator[str]:

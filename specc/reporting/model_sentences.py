@@ -71,6 +71,9 @@ def model_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     for name in dict.fromkeys(entry.rule for entry in rules if entry.kind == "per_class"):
         yield f"The rule {name} took {RULE_WORDS[name]}."
     yield f"The table “{MODELS}” lists each model's fixed settings."
+    if Choices(facts).rows:
+        which = "each" if len(facts.sizes("test")) > 1 else "the"
+        yield f"The table “{CHOSEN}” lists what was chosen from {which} training part."
     yield "Settings not stated were the defaults of specc and its libraries."
     unranked = [facts.label(one.name) for one in models if not one.entry.validated]
     yield from in_sentences("We did not validate {}.", "Nor did we validate {}.", unranked)
@@ -124,7 +127,7 @@ def _combined(facts: Facts, name: str, combiner: ResolvedCombiner) -> Iterator[s
             within = f" and value of {facts.label(entry.within)}" if entry.within else ""
             yield f"{who} had one yes/no model for each class{within}."
             yield (
-                f"For {facts.label(name)}, we tuned {members} anew, and chose among them by balanced "
+                f"For {facts.label(name)}, we trained {members} anew, and chose among them by balanced "
                 f"accuracy on validation rows {see(EXPERTS)}."
             )
         case _:
@@ -185,8 +188,6 @@ def search_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         said = [f"{key} = {setting_text(value, facts.task)}" for key, value in settings.items()]
         if said and not model.varied and len(said) <= MOST_SETTINGS and len(" ".join(said).split()) <= 24:
             yield f"The search of {facts.label(model.name)} chose {listed(said)}."
-    if chosen.rows:
-        yield f"The table “{CHOSEN}” lists what was chosen from {'each' if several else 'the'} training part."
 
 
 def _search_phrase(model: ResolvedModel) -> str:
