@@ -62,7 +62,7 @@ def answer(facts: Facts) -> Answer:
     units = {"percent": "%", "target": facts.unit(run.about["target"])}
     unit = units.get(facts.task.metrics[run.metric].unit or "")
     sentences = [_meaning(facts), _spread(facts), _choice(facts), *_margins(facts), *_unvalidated(facts)]
-    sentences += [_settings(facts), ties_in_words(run)]
+    sentences += [_settings(facts), ties_in_words(run, label=facts.label)]
     sentences = [*_decision(facts), *sentences, *_elsewhere(facts), facts.reuse.in_words()]
     return Answer(cards, unit or "", facts.metric_name, list(filter(None, sentences)))
 

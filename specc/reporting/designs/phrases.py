@@ -7,9 +7,9 @@ from typing import Any
 from specc.data.expressions.checks import parse
 from specc.prose import counted, listed
 from specc.reporting.designs.question import Answered
+from specc.reporting.shared import in_sentences
 
 MOST_VALUES = 12
-MOST_WORDS = 32
 BY_CHANCE = "A suggestion needed only a chance of meeting the conditions on predictions."
 
 
@@ -96,14 +96,14 @@ def _methods(one: Answered) -> Iterator[str]:
     yield f"In the design problem {question.name}, we sought to {listed(_goals(one))}."
     if settings["candidates"]:
         yield f"We chose among the candidates in {settings['candidates']}."
-    yield from _in_short_sentences("varied", _varied(one))
-    yield from _in_short_sentences("held", _fixed(one))
+    yield from in_sentences("We varied {}.", "We also varied {}.", _varied(one))
+    yield from in_sentences("We held {}.", "We also held {}.", _fixed(one))
     if conditions := list(settings["where"]):
         which = f"condition{'s' * (len(conditions) > 1)} {listed(conditions)}"
         yield f"Designs had to meet the {which}, as stated with the results."
     yield from (f"In each design, {total}." for total in _totals(one))
     if models := _models(one):
-        yield from _in_short_sentences("used", models)
+        yield from in_sentences("We used {}.", "We also used {}.", models)
         yield f"{'These models were' if len(models) > 1 else 'That model was'} trained on all rows."
     where = "were allowed outside" if settings["extrapolate"] else "had to lie in"
     yield f"Designs {where} the domain of the training rows."
@@ -129,17 +129,6 @@ def _methods(one: Answered) -> Iterator[str]:
     if any(map(one.has_interval, question.models)):
         yield f"Their {one.level} prediction intervals (CV+) do not allow for this selection."
     yield "The designs' properties are predictions, which selection tends to make optimistic."
-
-
-def _in_short_sentences(verb: str, items: Sequence[str]) -> Iterator[str]:
-    groups: list[list[str]] = []
-    for item in items:
-        if not groups or len(" ".join([*groups[-1], item]).split()) > MOST_WORDS:
-            groups.append([])
-        groups[-1].append(item)
-    for at, group in enumerate(groups):
-        is_nested = any(", " in item or " and " in item for item in group)
-        yield f"We {'also ' * bool(at)}{verb} {'; '.join(group) if is_nested else listed(group)}."
 
 
 def _search(one: Answered) -> str:
