@@ -25,6 +25,13 @@ _ROUNDING = 1e-5
 """What 32-bit trees may lose of a sum, as a share of the range of the predictions."""
 
 
+def background_rows(targets: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Positions at even steps through the sorted targets. A random few would miss a skewed target's mean."""
+    shuffled = random.permutation(len(targets))
+    ranked, count = shuffled[np.argsort(targets[shuffled], kind="stable")], min(len(targets), BACKGROUND_ROWS)
+    return np.sort(ranked[(2 * np.arange(count) + 1) * len(targets) // (2 * count)])
+
+
 class Coalitions(NamedTuple):
     """For each background row, sets of inputs that come from the explained row instead."""
 

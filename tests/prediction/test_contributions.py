@@ -101,6 +101,13 @@ def test_values_from_predictions_are_those_of_the_shap_library(project, watched,
     np.testing.assert_allclose(values[..., 0], expected, atol=error * np.abs(expected).max())
 
 
+def test_the_background_has_a_skewed_targets_mean_and_the_classes_shares():
+    random = np.random.default_rng(0)
+    sizes, classes = random.lognormal(0, 0.8, 400), random.permutation(["rare"] * 40 + ["usual"] * 360)
+    assert sizes[shapley.background_rows(sizes, random)].mean() == pytest.approx(sizes.mean(), rel=0.03)
+    assert (classes[shapley.background_rows(classes, random)] == "rare").sum() == 5
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("explained"))

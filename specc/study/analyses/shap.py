@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from specc.notes import Note
-from specc.prediction.shapley import BACKGROUND_ROWS, Explainer
+from specc.prediction.shapley import Explainer, background_rows
 from specc.study.analyses.analysis import Findings
 from specc.study.analyses.probe import Explanation, Probe
 
@@ -30,7 +30,8 @@ class Shap(Explanation):
                 "Raise `analyses.shap.rows` to explain more."
             )
             probe.notes.append(Note(self.name, self.name, message))
-        rows, background = probe.frame[at], probe.frame[probe.sample(split.train, BACKGROUND_ROWS)]
+        typical = split.train[background_rows(probe.setup.rows.y[split.train], probe.random(0))]
+        rows, background = probe.frame[at], probe.frame[typical]
         explainer = Explainer(
             probe.fitted,
             probe.inputs,
