@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import polars as pl
+
 from specc.catalogue.analyses import LEARNING_CURVE_SIZES
 from specc.compiler.resolved import ResolvedStudy
 from specc.prose import counted, listed
@@ -12,6 +14,8 @@ from specc.reporting.shared import in_sentences
 
 Options = Mapping[str, Any]
 MOST_NAMED = 6
+_ANALYSIS = pl.col("analysis").replace("pair_effects", "effects")
+"""The spec's name for the analysis that wrote a row of `diagnostics`."""
 ALTERING = {
     "importance": "permutation importances",
     "effects": "partial dependence",
@@ -22,7 +26,7 @@ ALTERING = {
 
 def analysis_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     """Those that left results. A partial run may have had no model for one."""
-    found = set(facts.table("diagnostics")["analysis"])
+    found = set(facts.table("diagnostics").select(_ANALYSIS).to_series())
     found |= {"learning_curve"} if facts.table("learning_curves").height else set()
     found |= {"shap"} if facts.table("contributions").height else set()
     for name, options in study.target.analyses.items():
@@ -47,7 +51,7 @@ def _derived_again(facts: Facts, analyses: Sequence[str]) -> Iterator[str]:
 def _of(facts: Facts, analysis: str, table: str = "diagnostics") -> str:
     """The models that have results."""
     rows = facts.table(table)
-    own = rows.filter(analysis=analysis) if table == "diagnostics" else rows
+    own = rows.filter(_ANALYSIS.eq(analysis)) if table == "diagnostics" else rows
     models = own["model"].drop_nulls().unique(maintain_order=True)
     return listed(map(facts.label, models)) if len(models) <= MOST_NAMED else f"{len(models)} models"
 

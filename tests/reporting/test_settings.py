@@ -198,3 +198,28 @@ def test_auto_and_each_class_state_their_members(project):
     assert [(row["model"], row["class"], row["chosen settings"]) for row in rows_of(facts, "per_class")] == [
         ("each", one["class"], f"n_neighbors = {one['params']['n_neighbors']}") for one in experts
     ]
+
+
+def test_analyses_are_stated_with_what_they_altered(project):
+    run = project.run(
+        """
+        derive: {ab: a * b}
+        features: [a, b, ab]
+        split: {test: 0.25, folds: 2}
+        models: {decision_tree: {}}
+        analyses:
+          importance: {repeats: 2, alter: features}
+          effects: {features: [[a, b]], points: 3}
+          sobol: {samples: 64}
+        """
+    )
+    said = (
+        "averaged over 2 shuffles",
+        "the trees' own importances",
+        "we also varied a with b",
+        "from 64 base samples",
+        "For the partial dependence and Sobol indices, we altered raw inputs and computed ab again",
+        "For the permutation importances, each feature was altered alone",
+    )
+    text = methods_text(Facts(run))
+    assert [phrase for phrase in said if phrase not in text] == []
