@@ -223,11 +223,12 @@ def _related(facts: Facts) -> Finding:
     if not (group := facts.group):
         notes = facts.noted("repeated_rows", "twins_joined")
         return AUTHOR, " ".join([*notes, "No `group` is declared. Say why the rows are independent."])
+    columns = listed(map(facts.short, group))
     if (rows := _splits_with_key(facts, group)) is None:
-        return AUTHOR, f"The run does not hold {listed(group)}, so its groups cannot be tested."
+        return AUTHOR, f"The run does not hold {columns}, so its groups cannot be tested."
     if count := _divided(rows, "key", "part", "fold"):
-        groups = f"{counted(count, 'group')} (by {listed(group)})"
+        groups = f"{counted(count, 'group')} (by {columns})"
         return "warned", f"{groups} in several parts or folds of a split."
     if rows["key"].n_unique() == rows["row_id"].n_unique():
-        return AUTHOR, f"No two rows are equal in {listed(group)}. Say why the rows are independent."
-    return "checked", f"In the stored splits, no group (by {listed(group)}) is in two parts or folds."
+        return AUTHOR, f"No two rows are equal in {columns}. Say why the rows are independent."
+    return "checked", f"In the stored splits, no group (by {columns}) is in two parts or folds."

@@ -1,6 +1,6 @@
 """Models, searches and combiners in the words of a methods section and its tables."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -41,9 +41,15 @@ def kind_phrase(variant: ResolvedModel | ResolvedCombiner, task: Task) -> str:
     return kind_named(variant.entry.kind).serving(task.name).phrase
 
 
-def fixed_phrases(variant: ResolvedModel | ResolvedCombiner, task: Task) -> list[str]:
+def fixed_phrases(
+    variant: ResolvedModel | ResolvedCombiner, task: Task, label: Callable[[str], str]
+) -> list[str]:
     """What was so of it as it was scored. What its search chose, and the study's settings, come elsewhere."""
-    own = _model(variant, task) if isinstance(variant, ResolvedModel) else _combiner(variant.entry, task)
+    own = (
+        _model(variant, task, label)
+        if isinstance(variant, ResolvedModel)
+        else _combiner(variant.entry, task, label)
+    )
     return [*own, *threshold_phrases(variant.entry.threshold)]
 
 
@@ -77,14 +83,14 @@ def steps_phrase(steps: list[str]) -> str:
     return " and then ".join(words) or "left unscaled"
 
 
-def _model(resolved: ResolvedModel, task: Task) -> Iterator[str]:
+def _model(resolved: ResolvedModel, task: Task, label: Callable[[str], str]) -> Iterator[str]:
     model = resolved.entry
     if model.formula:
         yield " ".join(model.formula.split())
     if model.constants:
         yield f"{listed(model.constants)} fitted by least squares{LOSS_WORDS[model.loss]}"
     if model.corrects:
-        yield f"correcting {resolved.corrected} by {model.corrects.by}"
+        yield f"correcting {label(str(resolved.corrected))} by {model.corrects.by}"
     yield from settings_phrases(starting_params(resolved, task, tuned_keys(resolved)), task)
     if resolved.members:
         yield f"effort = {model.effort}"
@@ -92,9 +98,9 @@ def _model(resolved: ResolvedModel, task: Task) -> Iterator[str]:
         yield f"the mean of {resolved.seeds} seeds"
     if model.features:
         if model.features.columns:
-            yield f"on {listed(model.features.columns)}"
+            yield f"on {listed(map(label, model.features.columns))}"
         if model.features.categorical:
-            yield f"with {listed(model.features.categorical)} as categories"
+            yield f"with {listed(map(label, model.features.categorical))} as categories"
     if model.normalizations:
         yield from _own_scaling(model.normalizations, task)
     if model.basis:
@@ -200,8 +206,8 @@ def _meta_model(meta: str, task: Task) -> str:
     return f"a logistic regression{penalty} on their class scores as meta-model"
 
 
-def _combiner(combiner: Combiner, task: Task) -> Iterator[str]:
-    members = listed(combiner.of)
+def _combiner(combiner: Combiner, task: Task, label: Callable[[str], str]) -> Iterator[str]:
+    members = listed(map(label, combiner.of))
     match combiner.kind:
         case "stacking":
             yield f"fitted to the out-of-fold predictions of {members}"
@@ -219,7 +225,7 @@ def _combiner(combiner: Combiner, task: Task) -> Iterator[str]:
             how = "by balanced accuracy on validation rows"
             yield f"each chosen among {members} {how}"
             if combiner.within:
-                yield f"separately for each value of {combiner.within}"
+                yield f"separately for each value of {label(combiner.within)}"
             if combiner.rows_per_class:
                 yield f"at most {combiner.rows_per_class} training rows per class"
             yield f"answers joined by the rule {combiner.rule}"

@@ -97,7 +97,7 @@ def _network(facts: Facts, model: str) -> dict[str, Any]:
 
 
 def _fixed(facts: Facts, variant: ResolvedModel | ResolvedCombiner) -> list[str]:
-    stated = fixed_phrases(variant, facts.task)
+    stated = fixed_phrases(variant, facts.task, facts.label)
     if not isinstance(variant, ResolvedModel):
         return stated
     given = {*starting_params(variant, facts.task), *tuned_keys(variant)}
@@ -134,7 +134,7 @@ def model_rows(facts: Facts) -> Rows:
                 add(facts.label(one.untuned_name), kinds, untuned or ["the defaults"])
             for member in one.members:
                 inner = member_name(facts, one.name, member.name)
-                add(inner, [kind_phrase(member, facts.task)], fixed_phrases(member, facts.task))
+                add(inner, [kind_phrase(member, facts.task)], fixed_phrases(member, facts.task, facts.label))
     return rows
 
 
