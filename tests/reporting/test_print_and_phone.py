@@ -10,7 +10,7 @@ import pytest
 
 import specc
 from specc.prose import rounded
-from specc.reporting.figures import predictions, scores
+from specc.reporting.figures import confusion, scores
 from tests.browser import chromium
 from tests.projects import Project
 
@@ -36,7 +36,7 @@ def wide(tmp_path_factory):
     table = pl.DataFrame(values, schema=["W" * 70, "transverse_reinforcement_ratio_times_yield_strength"])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPECC_CACHE", str(project.folder / "cache"))
-        patch.setattr("specc.reporting.report.FIGURES", (scores.leaderboard, predictions.confusion))
+        patch.setattr("specc.reporting.report.FIGURES", (scores.leaderboard, confusion.confusion))
         project.run(SPEC, table.with_columns(y=pl.Series([f"failure mode {at}" for at in classes])))
         specc.report("study", project.folder / "page.html", project=project.folder)
     return project
