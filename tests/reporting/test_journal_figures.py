@@ -1,6 +1,8 @@
 """The options that suit figures to a journal, and what a referee looks for in them."""
 
+import io
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -14,6 +16,7 @@ from specc.errors import UserError
 from specc.reporting.facts import Facts
 from specc.reporting.figures import style
 from specc.reporting.figures.options import DEFAULTS, checked_options
+from specc.reporting.figures.svg import compact
 from specc.reporting.report import exhibits
 from tests.projects import Project, smooth_table
 
@@ -166,3 +169,24 @@ def test_crowded_names_are_wrapped_or_turned_and_lose_no_letter():
     assert "".join(axes.get_title().split()) == "".join(title.split())
     assert axes.title.get_window_extent().width < 1.1 * axes.bbox.width
     assert axes.get_xticklabels()[0].get_rotation() == 45
+
+
+def test_a_compact_svg_has_every_point_in_its_place_style_and_clip():
+    def points(node, held):
+        held = held | node.attrib
+        if node.tag.endswith("use"):
+            yield float(held["x"]), float(held["y"]), held.get("style"), held.get("clip-path")
+        for child in node:
+            yield from points(child, held)
+
+    figure, all_axes = style.panels(["plain", "shaded"])
+    x, y = np.random.default_rng(0).random((2, 300))
+    all_axes[0].scatter(x, y, **style.cloud(300))
+    all_axes[1].scatter(x, y, c=x > 0.5, **style.cloud(300))
+    with style.styled():
+        figure.savefig(file := io.BytesIO(), format="svg")
+    whole, short = file.getvalue(), compact(file.getvalue())
+    before, after = (list(points(ElementTree.fromstring(svg), {})) for svg in (whole, short))
+    assert [one[2:] for one in after] == [one[2:] for one in before]
+    assert np.allclose([one[:2] for one in after], [one[:2] for one in before], rtol=0, atol=0.01)
+    assert len(short) < 0.6 * len(whole)

@@ -75,11 +75,20 @@ def write_values(axes: Axes, reach: Reach, rows: ArrayLike, values: ArrayLike) -
     """In a chart of rows, each value that is beyond the x axis is written beside its marker on the edge."""
     places, numbers = np.asarray(rows), np.asarray(values, dtype=float)
     for edge, far, side in ((reach.low, numbers < reach.low, 1), (reach.high, numbers > reach.high, -1)):
-        for row in np.unique(places[far]):
-            text = ", ".join(map(style.number, numbers[far & (places == row)]))
+        for row in np.unique(places[far].round()):
+            own = far & (places.round() == row)
+            text = ", ".join(map(style.number, numbers[own]))
             look: dict[str, Any] = {"ha": "left" if side > 0 else "right", "va": "center", "size": 6.5}
             text = f"← {text}" if side > 0 else f"{text} →"
-            axes.annotate(text, (edge, row), (4 * side, 0), textcoords="offset points", bbox=ON_WHITE, **look)
+            axes.annotate(
+                text,
+                (edge, places[own].mean()),
+                (4 * side, 0),
+                textcoords="offset points",
+                bbox=ON_WHITE,
+                zorder=1.9,
+                **look,
+            )
 
 
 def crossed(count: int, noun: str) -> str:

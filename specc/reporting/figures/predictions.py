@@ -88,7 +88,8 @@ def _cloud(axes: Axes, rows: pl.DataFrame, scores: list[str]) -> None:
     # In a small panel a third score would reach the diagonal.
     small = style.panel_width(axes) < 35
     corner: dict[str, Any] = {"transform": axes.transAxes, "size": 6 if small else 6.5}
-    axes.text(0.04, 0.99, "\n".join(scores[: 2 if small else 3]), va="top", linespacing=1.3, **corner)
+    top = 0.92 if (far["predicted"] > far["actual"]).any() else 0.99
+    axes.text(0.04, top, "\n".join(scores[: 2 if small else 3]), va="top", linespacing=1.3, **corner)
     if far.height:
         axes.text(0.99, 0.08, f"\N{MULTIPLICATION SIGN} {far.height:,} beyond", ha="right", **corner)
 

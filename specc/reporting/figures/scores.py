@@ -188,11 +188,13 @@ def _slice(
     axes.hlines(
         np.arange(1, bins.height) - 0.5, 0, 1, "#e6e6e6", linewidth=0.5, transform=axes.get_yaxis_transform()
     )
+    drawn = []
     for at, model in enumerate(models):
         values = dict(rows.filter(model=model).select("bin", "value").iter_rows())
         places = np.arange(bins.height) + min(0.18, 0.8 / len(models)) * (at - (len(models) - 1) / 2)
         scores = np.array([values.get(label) for label in bins["bin"]], dtype=float)
+        drawn.append((places, scores))
         axes.plot(reach.clip(scores), places, **style.marks(at, source.label(model)))
-    edges.write_values(axes, reach, [*map(bins["bin"].to_list().index, rows["bin"])], rows["value"])
+    edges.write_values(axes, reach, *np.hstack(drawn))
     style.legend(figure)
     return figure

@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
@@ -23,6 +22,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 
 from specc.reporting.figures.layout import CELL, lay_out
 from specc.reporting.figures.options import COLUMN, DEFAULTS, FONT, PAGE, Options
+from specc.reporting.figures.svg import compact
 from specc.reporting.labels import keeping_mathematics, length, set_mathematics
 
 INCH = 25.4
@@ -127,8 +127,7 @@ def as_file(figure: Figure, format: str, salt: str, font: str) -> bytes:
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
         metadata = dict.fromkeys(NO_METADATA[format])
         figure.savefig(file := io.BytesIO(), format=format, dpi=300, metadata=metadata)
-    # Ids must differ between figures. Those of groups do not, and nothing refers to them, so they go.
-    return re.sub(rb'<g id="[^"]*"', b"<g", file.getvalue()) if format == "svg" else file.getvalue()
+    return compact(file.getvalue()) if format == "svg" else file.getvalue()
 
 
 def _is_truetype(figure: Figure, font: str) -> bool:
