@@ -129,7 +129,7 @@ def resolve(
 def _labels(loaded: LoadedSpec) -> dict[str, str]:
     given = loaded.spec.labels
     inherited = {}
-    for variant in (*loaded.variants.models, *loaded.variants.combiners):
+    for variant in loaded.variants.every:
         if variant.varied and variant.listed_as in given and variant.name not in given:
             values = ", ".join(f"{key}={value.label}" for key, value in variant.varied.items())
             inherited[variant.name] = given[variant.listed_as] + f" [{values}]".replace("$", r"\$")

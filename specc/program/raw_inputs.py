@@ -41,7 +41,7 @@ class RawInputs:
         group = study.split.group or ()
         # Several numbers that make a group together, as the parts of a mix do, are quantities and no labels.
         labels = [name for name in group if len(group) == 1 or not kinds[name].is_numeric()]
-        roles = [
+        roles: list[tuple[str, Collection[str | None]]] = [
             ("the id", [study.source.id]),
             ("the group", labels),
             ("the target", study.classes_by_target),
