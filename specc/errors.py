@@ -11,8 +11,8 @@ from specc.prose import quoted
 
 OWNS_PROCESS: ContextVar[bool] = ContextVar("owns_process", default=False)
 """True in a command or a generated script, which Ctrl-C may end by force. False in a user's own program."""
-FIT_ABANDONED = threading.Event()
-"""Set when such a process leaves a fit running in one of its threads."""
+THREADS: set[threading.Thread] = set()
+"""The threads that specc has started, which may still be at work when a run has ended early."""
 
 
 class UserError(Exception):

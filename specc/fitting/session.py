@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from specc.errors import FIT_ABANDONED, OWNS_PROCESS, RunError
+from specc.errors import OWNS_PROCESS, RunError
 from specc.fitting.cache import FitCache, size_limit
 from specc.fitting.faults import class_name, pickling
 from specc.fitting.fit import Failure, Fit, FitResult, perform
@@ -109,9 +109,7 @@ class Session:
         self.stop(RunError("The run was stopped."))
         with self._changed:
             # A fit may still be running in this process. A command exits without it; a notebook must stop it.
-            if self._fitting and OWNS_PROCESS.get():
-                FIT_ABANDONED.set()
-            elif self._fitting:
+            if self._fitting and not OWNS_PROCESS.get():
                 interrupt(self._fitting)
         self._opened.close()
         if failure is not KeyboardInterrupt:

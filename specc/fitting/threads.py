@@ -1,10 +1,12 @@
 """The threads in which searches and combiners wait for fits, and the limits on the libraries' own threads."""
 
+import atexit
 import contextvars
 import ctypes
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
@@ -14,9 +16,13 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from specc.errors import THREADS
+
 T = TypeVar("T")
 R = TypeVar("R")
 _WAKE_SECONDS = 0.2
+_EXIT_SECONDS = 10.0
+"""How long a program's exit waits for a thread that is inside a compiled library, unless Ctrl-C ended it."""
 ONE_CORE = {"LOKY_MAX_CPU_COUNT": "1"}
 """What joblib and LightGBM take for "all cores". They read it at each call."""
 ONE_THREAD = ONE_CORE | dict.fromkeys(
@@ -45,7 +51,7 @@ class InterruptibleFuture(Future[R]):
 
 
 def start(work: Callable[[], R]) -> Future[R]:
-    """Runs `work` in a thread that sees the caller's session, and that cannot delay the process's exit."""
+    """Runs `work` in a thread that sees the caller's session, and that is stopped when the process exits."""
     future: Future[R] = InterruptibleFuture()
     # Finding the libraries is slow on Windows, and threads that start together would each do it.
     openmp = _openmp()
@@ -60,8 +66,25 @@ def start(work: Callable[[], R]) -> Future[R]:
             future.set_exception(error)
 
     _load_pandas()
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True)
+    thread.start()
+    THREADS.difference_update([one for one in THREADS.copy() if not one.is_alive()])
+    THREADS.add(thread)
     return future
+
+
+@atexit.register
+def _stop_threads() -> None:
+    """Python kills a thread that comes back from a library during its exit, which can abort the process."""
+    hurried = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    deadline = time.monotonic() + (2 * _WAKE_SECONDS if hurried else _EXIT_SECONDS)
+    with suppress(KeyboardInterrupt):
+        while (alive := [one for one in THREADS.copy() if one.is_alive()]) and time.monotonic() < deadline:
+            # Most end by themselves, since their session has stopped.
+            alive[0].join(_WAKE_SECONDS)
+            for thread in alive if alive[0].is_alive() else ():
+                if thread.ident and thread.is_alive():
+                    interrupt(thread.ident)
 
 
 def side_by_side(function: Callable[[T], R], items: Iterable[T], at_once: int = 64) -> list[R]:

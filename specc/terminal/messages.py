@@ -6,9 +6,9 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from specc.errors import FIT_ABANDONED, RunError, UserError, causes
+from specc.errors import OWNS_PROCESS, THREADS, RunError, UserError, causes
 from specc.notes import Note
 
 # `tempfile`, `shutil.copytree` and Polars give no number with these errors.
@@ -27,9 +27,13 @@ def exit_status(main: Callable[[], object]) -> int:
             raise
         status, message = ending
         print(message, file=sys.stderr)
-    if FIT_ABANDONED.is_set():
-        # A library that is unloaded in the middle of a call, as OpenBLAS is on a usual exit, can hang.
+    if status and OWNS_PROCESS.get() and any(thread.is_alive() for thread in THREADS.copy()):
+        # On a usual exit, a thread that is inside a compiled library can hang or abort the process.
+        # A command need not wait for such threads, as a user's program does.
+        THREADS.clear()
         atexit._run_exitfuncs()
+        with suppress(OSError):
+            sys.stdout.flush()
         sys.stderr.flush()
         os._exit(status)
     return status
