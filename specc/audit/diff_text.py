@@ -81,7 +81,7 @@ def print_diff(diff: Diff) -> None:
 
 def _print_shared(tests: SharedTests) -> None:
     if tests.kept < tests.common:
-        place = "test fold" if tests.in_folds else "place in training or test"
+        place = "test fold, however the folds are numbered" if tests.in_folds else "place in training or test"
         print_paragraph(
             f"Only {tests.kept:,} of the {tests.common:,} rows that both runs have kept their {place}. So "
             "the models learned from other rows, and each change mixes that reshuffling with any real change."
@@ -140,26 +140,36 @@ def _row_lines(rows: RowChanges) -> Iterator[str]:
         if found:
             yield f"{counted(len(found), 'row')} {what}: {listed(found, MOST_LISTED)}"
 
+    def filtered(of_edited: bool) -> Iterator[str]:
+        for what, filters in (
+            ("added, but filtered out", rows.added_and_filtered),
+            ("no longer filtered out", rows.no_longer_filtered),
+            ("now filtered out", rows.newly_filtered),
+        ):
+            for name in dict.fromkeys(filters.values()):
+                found = [row for row, own in filters.items() if own == name and (row in edited) == of_edited]
+                yield from ids(f"{what} by `{name}`", found)
+
+    edited = dict.fromkeys(cell.row_id for cell in rows.cells)
     for what, names in (("added", rows.columns_added), ("removed", rows.columns_removed)):
         if names:
             yield f"columns {what}: {listed(names, MOST_LISTED)}"
+    first, second = rows.named_by or (None, None)
+    if second and (rows.added or rows.cells or rows.no_longer_filtered or rows.newly_filtered):
+        yield f"rows are named by their {second} in the second run"
     used = [row for row in rows.added if row not in rows.added_and_filtered]
     yield from ids("added" if rows.of_files else "added, or no longer filtered out", used)
-    yield from ids("removed" if rows.of_files else "removed, or now filtered out", rows.removed)
-    for what, filters in (
-        ("added, but filtered out", rows.added_and_filtered),
-        ("no longer filtered out", rows.no_longer_filtered),
-        ("now filtered out", rows.newly_filtered),
-    ):
-        for name in dict.fromkeys(filters.values()):
-            yield from ids(f"{what} by `{name}`", [row for row, own in filters.items() if own == name])
+    removed = "removed" if rows.of_files else "removed, or now filtered out"
+    yield from ids(f"{removed} (by {first} in the first run)" if first else removed, rows.removed)
+    yield from filtered(of_edited=False)
     if not rows.of_files and (rows.added or rows.removed):
         yield "(these cannot be told apart, since a run's files could not be read again without its code)"
-    yield from ids("edited", dict.fromkeys(cell.row_id for cell in rows.cells))
+    yield from ids("edited", edited)
     for cell in rows.cells[:MOST_LISTED]:
         yield "  " + _line(Change(f"row {cell.row_id}, {cell.column}", cell.before, cell.after))
     if len(rows.cells) > MOST_LISTED:
         yield f"  and {len(rows.cells) - MOST_LISTED} more cells"
+    yield from (f"  of these, {line}" for line in filtered(of_edited=True))
     if rows.reordered:
         yield "the rows are in another order"
     for name, count in rows.derived.items():
@@ -170,7 +180,7 @@ def _equation_lines(change: Change) -> list[str]:
     """With short constants, unless those hide the change."""
     short = [with_digits(text) for text in change[1:]]
     before, after = short if short[0] != short[1] else change[1:]
-    return [change.name, f"  -{before}", f"  +{after}"]
+    return [change.name, f"  before: {before}", f"  after:  {after}"]
 
 
 def _design_lines(diff: Diff) -> Iterator[str]:

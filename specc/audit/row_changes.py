@@ -51,6 +51,8 @@ class RowChanges:
     added_and_filtered: dict[str, str] = field(default_factory=dict)
     of_files: bool = True
     """False if a file could not be read again. Rows that one run filtered then count as added or removed."""
+    named_by: tuple[str, ...] | None = field(default=None, compare=False)
+    """What each run's ids are, in words, if the same row may have another id in the other run."""
 
 
 def matched_rows(a: StoredRun, b: StoredRun) -> tuple[RowChanges | None, Pairs | None]:
@@ -79,6 +81,9 @@ def matched_rows(a: StoredRun, b: StoredRun) -> tuple[RowChanges | None, Pairs |
     if old is None or new is None:
         old, new = (frame.drop(derived, strict=False) for frame in datasets)
     changes, pairs = row_changes(old, new, numbered=not same_ids)
+    if not same_ids:
+        names = ("row_id" if not one else f"`{one.id}`" if one.id else "position" for one in (first, second))
+        changes = replace(changes, named_by=tuple(names))
     if same_files:
         # Any other column, read or derived, follows from the spec, which is named already.
         changes = replace(changes, columns_added=[], columns_removed=[])

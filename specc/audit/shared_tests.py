@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
@@ -40,7 +41,7 @@ class SharedTests:
     common: int = 0
     """How many rows both runs have."""
     kept: int = 0
-    """How many of those are tested in the same splits, or in none, in the repeats that both runs have."""
+    """How many of those are tested in matching splits, or in none, in the repeats that both runs have."""
     in_folds: bool = False
     """Whether both runs test every row, and not a holdout."""
     retargeted: int = 0
@@ -116,12 +117,23 @@ def _all_tested(*runs: pl.DataFrame) -> bool:
 
 
 def _kept(old: pl.DataFrame, new: pl.DataFrame, ids: pl.DataFrame) -> int:
-    def places(splits: pl.DataFrame, other: pl.DataFrame) -> dict[str, list[int]]:
-        tested = splits.filter(part="test").join(other.select("repeat").unique(), "repeat", "semi")
-        return dict(tested.group_by("row_id").agg(pl.col("split").sort()).rows())
+    """A fold's number is arbitrary, so each repeat's folds are first paired to share the most rows."""
 
-    before, after = places(old, new), places(new, old)
-    return sum(before.get(was) == after.get(now) for now, was in ids.rows())
+    def folds(splits: pl.DataFrame, rows: pl.Series, repeat: int) -> np.ndarray:
+        """Numbered from 1. A row that is not tested has 0."""
+        tested = splits.filter(part="test", repeat=repeat)
+        found = dict(zip(tested["row_id"], tested["split"].rank("dense"), strict=True))
+        return np.array([found.get(row, 0) for row in rows], dtype=int)
+
+    kept = np.ones(ids.height, dtype=bool)
+    for repeat in set(old["repeat"]) & set(new["repeat"]) if ids.height else ():
+        before, after = folds(old, ids["row_id"], repeat), folds(new, ids["row_id_b"], repeat)
+        shared = coo_array((np.ones(ids.height), (before, after))).toarray()
+        ours, theirs = linear_sum_assignment(shared[1:, 1:], maximize=True)
+        partners = np.full(len(shared), -1)
+        partners[0], partners[ours + 1] = 0, theirs + 1
+        kept &= partners[before] == after
+    return int(kept.sum())
 
 
 def _models(run: StoredRun) -> list[str]:

@@ -61,12 +61,17 @@ class Reuse:
     """How many test rows this run has."""
     unmatched: int = 0
     """How many other specs read the same file, but have rows that cannot be matched with this run's."""
+    each: tuple[int, int] | None = None
+    """The fewest and the most rows of any one spec, unless each was scored on all of `rows`."""
 
     def in_words(self) -> str | None:
         if not self.specs:
             return None
         others = "1 other spec was" if self.specs == 1 else f"{self.specs:,} other specs were"
         rows = f"all {self.rows:,}" if self.rows == self.tested else f"{self.rows:,} of the {self.tested:,}"
+        if self.each:
+            counts = " to ".join(f"{count:,}" for count in dict.fromkeys(self.each))
+            others, rows = f"{others} each", f"{counts} of the {self.tested:,}"
         return (
             f"{others} scored on {rows} test rows, counting edits of code. "
             "Choosing among them by test score makes that score optimistic."
@@ -76,8 +81,9 @@ class Reuse:
 def reuse_of(run: StoredRun) -> Reuse:
     """Looks among the runs of other specs that read the same file or have a column of the same name."""
     by_dataset = defaultdict(list)
-    specs, unmatched, rows = set(), set(), set()
-    for other in _other_runs(run):
+    specs: defaultdict[tuple[str, str | None], set[str]] = defaultdict(set)
+    unmatched = set()
+    for other in (one for one in _other_runs(run) if _are_rivals(run, one)):
         if _spec(other) != _spec(run) and (_same_file(run, other) or _columns(run) & _columns(other)):
             if not table_faults(other, ("splits.parquet", "dropped.parquet", DATASET)):
                 by_dataset[other.checksums.get(DATASET), other.data_hash].append(other)
@@ -88,18 +94,32 @@ def reuse_of(run: StoredRun) -> Reuse:
     with open_database() as connection:
         for others in by_dataset.values():
             if pairs := _by_id(connection, run, others[0]) or _by_value(connection, run, others[0]):
-                run_ids, shared = _row(
-                    connection,
-                    f"SELECT list(DISTINCT b.run_id), list(DISTINCT a.row_id) FROM ({pairs}) "
+                shared = connection.execute(
+                    f"SELECT b.run_id, list(DISTINCT a.row_id) FROM ({pairs}) "
                     f"JOIN ({_tested([run])}) AS a ON a.row_id = ours "
-                    f"JOIN ({_tested(others)}) AS b ON b.row_id = theirs",
-                )
-                specs |= {_spec(other) for other in others if other.run_id in (run_ids or ())}
-                rows |= set(shared or ())
+                    f"JOIN ({_tested(others)}) AS b ON b.row_id = theirs GROUP BY b.run_id"
+                ).fetchall()
+                spec_of = {other.run_id: _spec(other) for other in others}
+                for run_id, row_ids in shared:
+                    specs[spec_of[run_id]].update(row_ids)
             elif _same_file(run, others[0]):
                 unmatched |= set(map(_spec, others))
         (tested,) = _row(connection, f"SELECT count(*) FROM ({_tested([run])})")
-    return Reuse(len(specs), len(rows), tested, len(unmatched - specs))
+    rows, counts = len(set().union(*specs.values())), [len(own) for own in specs.values()]
+    each = (min(counts), max(counts)) if counts and min(counts) < rows else None
+    return Reuse(len(specs), rows, tested, len(unmatched - specs.keys()), each)
+
+
+def _are_rivals(run: StoredRun, other: StoredRun) -> bool:
+    """Nobody chooses between scores of another task and another target.
+
+    Another name alone proves nothing, since the target may only have been renamed or transformed.
+    """
+    return any(
+        ours.task == theirs.task or ours.about.get("target") == theirs.about.get("target")
+        for ours in run.by_target()
+        for theirs in other.by_target()
+    )
 
 
 def _other_runs(run: StoredRun) -> Iterator[StoredRun]:

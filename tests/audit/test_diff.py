@@ -1,3 +1,5 @@
+from itertools import permutations, product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -43,6 +45,18 @@ def test_an_edit_is_shown_and_wears_the_test_rows_as_a_new_spec_does(project):
     reuse = reuse_of(project.run(SPEC + "\nseed: 5"))
     assert 0 < reuse.rows < reuse.tested
     assert project.sql("SELECT DISTINCT test_hash FROM runs").height == 2
+
+
+def test_each_rivals_rows_are_counted_and_another_task_is_no_rival(project):
+    spec = "features: [a, b]\nsplit: {test: {folds: 2}, folds: 2}\nmodels: {linear: {}}\n"
+    table = smooth_table()
+    run = project.run(spec, table)
+    project.run(spec + "target: kind", name="classes.yaml")
+    assert reuse_of(run).specs == 0
+    project.run(spec + "seed: 1", name="all.yaml")
+    project.run(spec + "filters: {some: a > 1.2}", name="some.yaml")
+    some = (table["a"] > 1.2).sum()
+    assert f"2 other specs were each scored on {some} to 60 of the 60 test rows" in reuse_of(run).in_words()
 
 
 def numbered(frame):
@@ -112,8 +126,18 @@ def test_added_rows_are_told_from_unfiltered_ones_and_models_compared_on_the_sam
         return second.join(first, left_on=["row_id_a", "repeat"], right_on=["row_id", "repeat"], suffix="_a")
 
     y, tests = tested("y"), found.shared_tests["y"]
-    kept = y.group_by("row_id").agg((pl.col("split") == pl.col("split_a")).all())["split"]
-    assert (tests.common, tests.kept, tests.retargeted) == (len(kept), kept.sum(), 1)
+
+    def best_renumberings(rows):
+        folds = sorted(set(rows["split_a"]))
+        kept = [
+            set(rows.filter(pl.col("split_a").replace(folds, order) == pl.col("split"))["row_id"])
+            for order in permutations(folds)
+        ]
+        return [one for one in kept if len(one) == max(map(len, kept))]
+
+    choices = product(*map(best_renumberings, y.partition_by("repeat")))
+    assert tests.kept in {len(first & second) for first, second in choices}
+    assert (tests.common, tests.retargeted) == (y["row_id"].n_unique(), 1)
     y = y.filter(pl.col("actual") == pl.col("actual_a"))
     errors = ((pl.col("predicted_a", "predicted") - pl.col("actual")) ** 2).mean().sqrt()
     (change,) = tests.changes
@@ -128,8 +152,11 @@ def test_added_rows_are_told_from_unfiltered_ones_and_models_compared_on_the_sam
         )
 
     printed = " ".join(project.cli("diff", a.run_id, b.run_id).stdout.split())
-    assert f"Only {kept.sum()} of the {len(kept)} rows that both runs have kept their test fold" in printed
+    assert f"Only {tests.kept} of the {tests.common} rows that both runs have kept their test fold" in printed
     assert f"{len(freed)} rows no longer filtered out by `small`" in printed
+    assert f"of these, 1 row now filtered out by `small`: {raised + 1} " in printed
+    assert "named by their position in the second run" in printed
+    assert "1 row removed (by position in the first run): 1 " in printed
 
 
 def test_the_interval_is_that_of_a_comparison_within_one_run_and_needs_no_data(project, tmp_path_factory):
