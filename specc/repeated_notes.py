@@ -1,13 +1,27 @@
 """Saying a note once when several targets, models or columns have it. The table `notes` keeps each apart."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 
 from specc.notes import Note
 from specc.prose import quoted
 
 MOST_NAMED = 12
+_PLAIN_WORD = re.compile(r"(?!Gaussian|Python|Shapley|Sobol)[A-Z][a-z]*,? ")
 _OF_MODELS = ("fit_warning", "failed_trial", "search_edge")
 """Notes of these kinds are worded so that a list of models can stand in place of one."""
+
+
+def for_target(targets: str | Sequence[str], message: str, subject: str = "") -> str:
+    """The message goes on in lower case, unless it starts with a name.
+
+    >>> for_target("y", "The fit failed."), for_target("y", "Lab: It is rare.", subject="Lab")
+    ('For the target `y`: the fit failed.', 'For the target `y`: Lab: It is rare.')
+    """
+    names = [targets] if isinstance(targets, str) else targets
+    if _PLAIN_WORD.match(message) and not message.startswith(f"{subject}: "):
+        message = message[0].lower() + message[1:]
+    return f"For the target{'s' * (len(names) > 1)} {quoted(names)}: {message}"
 
 
 def for_targets(scoped: Iterable[tuple[str | None, Note]]) -> list[Note]:
@@ -15,7 +29,7 @@ def for_targets(scoped: Iterable[tuple[str | None, Note]]) -> list[Note]:
 
     >>> note = Note("rare", "a", "It is rare.")
     >>> for_targets([("y", note), ("z", note)])[0].message
-    'For the targets `y` and `z`: It is rare.'
+    'For the targets `y` and `z`: it is rare.'
     """
     owners: dict[Note, dict[str, None]] = {}
     for target, note in scoped:
@@ -24,9 +38,7 @@ def for_targets(scoped: Iterable[tuple[str | None, Note]]) -> list[Note]:
     for note, targets in owners.items():
         by_owners.setdefault(tuple(targets), []).append(note)
     return [
-        note._replace(message=f"For the target{'s' * (len(own) > 1)} {quoted(own)}: {note.message}")
-        if own
-        else note
+        note._replace(message=for_target(own, note.message, note.subject)) if own else note
         for own, notes in by_owners.items()
         for note in together(notes)
     ]

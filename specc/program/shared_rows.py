@@ -13,8 +13,8 @@ from specc.data.ingest import Audit, Table, with_target
 from specc.errors import SettingError
 from specc.notes import Note
 from specc.program.definition import StudyDefinition
-from specc.repeated_notes import for_targets
-from specc.splits.groups import Groups, groups_of, merged, twins_in, with_twins
+from specc.repeated_notes import for_target, for_targets
+from specc.splits.groups import Groups, agreement, groups_of, merged, twins_in, with_twins
 from specc.splits.holdouts import EachClass, SplitRows
 from specc.splits.suspect_columns import decides, distinct
 
@@ -86,10 +86,6 @@ def blaming_target(study: StudyDefinition) -> Iterator[None]:
         raise SettingError(key, for_target(study.target, str(error))) from error
 
 
-def for_target(target: str, message: str) -> str:
-    return f"For the target `{target}`: {message}"
-
-
 def _leader(study: StudyDefinition) -> StudyDefinition:
     """The target whose values the test splits heed: for their strata, or for so many rows of each class."""
     targets = study.of_all_targets
@@ -103,7 +99,8 @@ def _grouped(study: StudyDefinition, table: Table, by_target: Mapping[str, Targe
     if not study.targets:
         groups = _merged(study, table, _with_own_twins(study, table))
         return SharedRows(table, by_target, groups, {study.target: groups})
-    unmerged = {one.target: _with_own_twins(one, by_target[one.target].table) for one in study.of_all_targets}
+    targets = {one.target: one for one in study.of_all_targets}
+    unmerged = {name: _with_own_twins(one, by_target[name].table) for name, one in targets.items()}
     groups = declared = _declared(study, table)
     pairs = {
         name: np.stack([at, at[twins]])
@@ -111,10 +108,11 @@ def _grouped(study: StudyDefinition, table: Table, by_target: Mapping[str, Targe
         if (twins := unmerged[name].twins) is not None
     }
     if pairs and not study.split.fixed:
-        groups = _merged(study, table, with_twins(declared, table, *np.hstack(list(pairs.values()))))
+        twinned = with_twins(declared, table, *np.hstack(list(pairs.values())))
+        groups = _merged(study, table, twinned, *(targets[name] for name in pairs))
     own, coarsened = {}, []
     for name, (its_table, at) in by_target.items():
-        own[name] = _merged(study, its_table, unmerged[name])
+        own[name] = _merged(study, its_table, unmerged[name], targets[name])
         if study.split.fixed or (study.validation.order and not groups.declared):
             continue
         if not decides(own[name].codes, groups.codes[at]):
@@ -167,11 +165,15 @@ def _with_own_twins(study: StudyDefinition, table: Table) -> Groups:
     return with_twins(replace(groups, notes=(*groups.notes, *notes)), table, np.arange(len(twins)), twins)
 
 
-def _merged(study: StudyDefinition, table: Table, groups: Groups) -> Groups:
+def _merged(study: StudyDefinition, table: Table, groups: Groups, *targets: StudyDefinition) -> Groups:
+    """The twins are those of `targets`, or else the study's own."""
     if groups.twins is None or not groups.declared:
         return groups
     split = study.split
-    return merged(groups, table, split.sides(table, study.validation), split.fewest_groups(study.validation))
+    agree = agreement(*(one.task.has_classes for one in targets or [study]))
+    return merged(
+        groups, table, split.sides(table, study.validation), split.fewest_groups(study.validation), agree
+    )
 
 
 def _twins(study: StudyDefinition, table: Table, groups: Groups) -> tuple[np.ndarray, list[Note]]:

@@ -39,6 +39,12 @@ def groups_of(table: Table, group: Sequence[str] | None) -> Groups:
     return Groups(codes, columns[0].cast(pl.String).fill_null("(missing)"), True, tuple(notes))
 
 
+def agreement(*has_classes: bool) -> str:
+    """How closely twins agree, given whether each of the targets has classes."""
+    targets = dict.fromkeys("in the class" if own else "5% in the target" for own in has_classes)
+    return f"to 1% in the features and {' or '.join(targets)}"
+
+
 def twins_in(
     groups: Groups, table: Table, features: Sequence[pl.Series], target: pl.Series
 ) -> tuple[np.ndarray, list[Note]]:
@@ -50,8 +56,8 @@ def twins_in(
         # An exact copy would be a poor example of a near twin.
         example = apart[np.argmax(copies[apart] != copies[near[apart]])]
         message = (
-            f"{len(apart) + len(np.unique(near[apart]))} rows have a near twin, which agrees to 1% in the "
-            f"features and 5% in the target, such as {_pair(table, near, example)}. "
+            f"{len(apart) + len(np.unique(near[apart]))} rows have a near twin, which agrees "
+            f"{agreement(not target.dtype.is_numeric())}, such as {_pair(table, near, example)}. "
             "Twins are one group, so that no model is tested on the twin of a row that trained it."
         )
         notes.append(Note("twins_joined", "split", message))
@@ -65,10 +71,11 @@ def with_twins(groups: Groups, table: Table, first: np.ndarray, second: np.ndarr
     return groups if groups.declared else replace(groups, codes=twins, names=table.row_ids.gather(twins))
 
 
-def merged(groups: Groups, table: Table, sides: Sequence[pl.Series], fewest: int) -> Groups:
+def merged(groups: Groups, table: Table, sides: Sequence[pl.Series], fewest: int, agree: str) -> Groups:
     """Merges declared groups that share twins. Only twins that are equal in the columns `sides` count.
 
     Nothing merges if that would leave under `fewest` groups, or put most rows in one group.
+    `agree` is the twins' `agreement`.
     """
     twins = first_equal_row([pl.Series(groups.twins), *sides])
     across = np.flatnonzero(groups.codes != groups.codes[twins])
@@ -91,7 +98,7 @@ def merged(groups: Groups, table: Table, sides: Sequence[pl.Series], fewest: int
     )
     message = (
         f"{len(before) - len(after) + len(grown)} groups are merged into {len(grown)}, which leaves "
-        f"{len(after)}. They share rows that agree to 1% in the features and 5% in the target, such as "
+        f"{len(after)}. They share rows that agree {agree}, such as "
         f"{_pair(table, twins, across[0])}."
     )
     notes = (*groups.notes, Note("twins_joined", "split", message))

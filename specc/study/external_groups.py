@@ -16,7 +16,7 @@ from specc.notes import Note
 from specc.program.rows import LoadedStudy, derivation
 from specc.prose import counted, listed, quoted
 from specc.scoring.bootstrap import FEWEST_GROUPS
-from specc.splits.groups import Groups, groups_of, merged, twins_in, with_twins
+from specc.splits.groups import Groups, agreement, groups_of, merged, twins_in, with_twins
 from specc.study.external_rounding import rounded_copies
 
 _LISTED_ROWS = 50
@@ -45,7 +45,7 @@ def own_groups(loaded: LoadedStudy, table: Table) -> Groups:
         twins = twins_in(groups, table, features, target)[0]
         groups = with_twins(groups, table, np.arange(len(twins)), twins)
         if groups.declared and groups.twins is not None:
-            groups = merged(groups, table, [], FEWEST_GROUPS)
+            groups = merged(groups, table, [], FEWEST_GROUPS, agreement(loaded.study.task.has_classes))
     if (count := len(np.unique(groups.codes))) < FEWEST_GROUPS:
         message = (
             f"Its scores have no intervals: it has {counted(count, 'group')}, and they need {FEWEST_GROUPS}."
@@ -110,9 +110,10 @@ def _require_new_rows(loaded: LoadedStudy, table: Table) -> Iterator[Note]:
         ids, first = row_ids.gather(shared), row_ids[int(firsts[shared[0]])]
         raise UserError(
             f"It has copies or near twins of the study's rows, in {len(ids)} of its {table.frame.height}: "
-            f"row_id {listed(ids, _LISTED_ROWS)}. Its {ids[0]} and the study's {first}, for one, agree to 1% "
-            "in the features and 5% in the target, or but for rounding. Remove them from one of the two "
-            "tables. A case whose values were derived anew can escape this check, so compare the sources too."
+            f"row_id {listed(ids, _LISTED_ROWS)}. Its {ids[0]} and the study's {first}, for one, agree "
+            f"{agreement(loaded.study.task.has_classes)}, or but for rounding. Remove them from one of the "
+            "two tables. A case whose values were derived anew can escape this check, so compare the sources "
+            "too."
         )
     if equal := int((outside & (np.minimum(copies, firsts) < size)).sum()):
         why = "the spec says `group: none`" if len(shared) else "among so few values that happens by chance"

@@ -8,6 +8,7 @@ from specc.catalogue.kinds import COMBINERS
 _UNFINISHED = "so the scores may be worse than those of a finished fit."
 _SCALE = "Check that `normalizations` scale the features."
 _BOUND = r"parameter \S*%s is close to the specified %s bound"
+_UNUSED = "the kernel has no use for some inputs or terms. The scores stand."
 _STALLED = "lbfgs failed to converge"
 
 _OF_PROCESSES = {
@@ -16,16 +17,14 @@ _OF_PROCESSES = {
 }
 # The first pattern that is found decides. A number in braces stands for one of its groups.
 _MEANINGS = {
-    _BOUND % ("length_scale", "upper"): "the kernel found no use for some inputs, and all but ignores them. "
-    "The scores stand. To drop inputs, use `features`.",
+    _BOUND % ("length_scale", "upper"): _UNUSED,
     _BOUND % ("length_scale", "lower"): "the kernel takes rows that barely differ for unrelated, so it may "
     "predict little but the mean for new rows. Check that `normalizations` scale the features.",
     _BOUND % ("noise_level", "lower"): "the kernel found almost no noise, so the fit follows its training "
     "rows closely. If the target is a number with scatter, raise `alpha` in {params}.",
     _BOUND % ("noise_level", "upper"): "the kernel takes nearly all of the target for noise, so it has "
     "learned little. Check that `normalizations` scale the target.",
-    _BOUND % ("(?:constant_value|sigma_0)", "lower"): "a term of the kernel shrank to nothing, since the "
-    "rows do not need it. The scores stand. Nothing needs to change.",
+    _BOUND % ("(?:constant_value|sigma_0)", "lower"): _UNUSED,
     r"parameter \S*?([a-z][a-z0-9]*(?:_[a-z0-9]+)*) is close to the specified (\w+) bound": "the kernel's "
     "`{0}` reached its {1} bound, so a better fit may lie beyond. Check that `normalizations` scale the "
     "features and the target, or widen the bound in the generated code.",

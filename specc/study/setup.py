@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from specc.catalogue.names import Role, untuned_parents
-from specc.errors import SettingError, UserError
+from specc.errors import SettingError, UnusableRows, UserError
 from specc.estimators.combiners.combiner import Combiner
 from specc.estimators.combiners.stack import Auto
+from specc.estimators.models.formula import Formula
 from specc.estimators.threshold import Threshold, threshold_problem, without_threshold
 from specc.notes import Note
 from specc.prediction.final_model import cascade
@@ -70,6 +74,7 @@ def set_up(study: StudyDefinition, models: Mapping[str, Any], shared: SharedRows
     notes += [*pooled_notes(splits), *coverage_notes(loaded, splits)]
     with blaming_target(study):
         _refuse_unreachable_thresholds(loaded, splits, models)
+        _refuse_formulas_without_values(loaded, splits, models)
         notes += cautions(loaded, splits, models)
     external = read_external(loaded, models)
     return Setup(**vars(loaded), splits=splits, notes=[*notes, *external.notes], external=external)
@@ -84,6 +89,22 @@ def _refuse_unreachable_thresholds(
         for name, model in thresholds.items():
             if problem := threshold_problem(model, rows):
                 raise SettingError(("models", name, "threshold"), f"In split {split.number}: {problem}")
+
+
+def _refuse_formulas_without_values(
+    loaded: LoadedStudy, splits: Sequence[SplitRows], models: Mapping[str, Any]
+) -> None:
+    trained = np.concatenate([split.train for split in splits])
+    used = np.union1d(trained, np.concatenate([split.test for split in splits]))
+    for name, model in models.items():
+        if isinstance(model, Formula):
+            try:
+                model.require_values(loaded.rows.take(used).X, np.isin(used, trained))
+            except UnusableRows as error:
+                raise SettingError(("models", name, "formula"), str(error)) from error
+            except (ValueError, UserError, pl.exceptions.ColumnNotFoundError):
+                # Only edited code has other faults by now, and the fit reports those.
+                continue
 
 
 def roles_of(models: Mapping[str, Any]) -> dict[str, Role]:

@@ -44,6 +44,10 @@ def brief_design_boards(run: StoredRun, width: int, left: Counter[str]) -> Itera
             columns = bare
             needed -= question.models.keys() - question.settings["goals"].keys()
         columns = fitted(columns, needed, width, left)
+        if question.kind == "front" or width_of(columns) > width:
+            # What does not fit goes on in a second table, and that must not be a goal.
+            first = ["#", *question.settings["goals"]]
+            columns = {name: columns[name] for name in first if name in columns} | columns
         yield _board(question, columns, [_remark(question, columns, intervals)])
 
 

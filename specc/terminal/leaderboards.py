@@ -75,7 +75,11 @@ def with_reuse(run: StoredRun, boards: Sequence[Board]) -> Sequence[Board]:
 
 
 def side_boards(run: StoredRun, models: Sequence[str]) -> list[Board]:
-    return [*_safety(run, models), *_external(run, models, _thresholds(run))]
+    return [*_safety(run, models), *external_boards(run, models)]
+
+
+def external_boards(run: StoredRun, models: Sequence[str]) -> list[Board]:
+    return list(_external(run, models, _thresholds(run)))
 
 
 def leaderboards_as_text(run: StoredRun) -> str:
@@ -215,13 +219,28 @@ def _safety(run: StoredRun, ranked: Sequence[str]) -> Iterator[Board]:
         return
     columns: Columns = {"model": list(found)}
     for name in ("characteristic", "design"):
-        columns[name] = ["none" if own[name] is None else rounded(own[name]) for own in found.values()]
-    first = next(iter(found.values()))
+        columns[name] = [_factor(own[name]) for own in found.values()]
     opening = "Safety" if run.only_target is None else f"{run.only_target}, safety"
-    title = (
-        f"{opening} factors on the prediction: {100 * first['fractile']:g}% fractile, beta {first['beta']:g}"
-    )
+    title = f"{opening} factors on the prediction: {_levels(next(iter(found.values())))}"
     yield Board(title, columns, 1, list(filter(None, [whose_factors(run, found)])))
+
+
+def safety_in_words(run: StoredRun, ranked: Sequence[str]) -> Iterator[str]:
+    """A sentence for each model that has factors."""
+    for model, own in factors_of(run, ranked).items():
+        whose = ", as fitted in each split" if whose_factors(run, {model: own}) else ""
+        yield (
+            f"Safety factors of `{model}`{whose}: characteristic {_factor(own['characteristic'])}, "
+            f"design {_factor(own['design'])} ({_levels(own)})."
+        )
+
+
+def _factor(value: float | None) -> object:
+    return "none" if value is None else rounded(value)
+
+
+def _levels(statistics: dict[str, Any]) -> str:
+    return f"{100 * statistics['fractile']:g}% fractile, beta {statistics['beta']:g}"
 
 
 def _thresholds(run: StoredRun) -> dict[tuple[str, bool], Any]:

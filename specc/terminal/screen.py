@@ -11,9 +11,11 @@ from specc.terminal.designs import brief_design_boards
 from specc.terminal.leaderboards import (
     Score,
     equations_in_words,
+    external_boards,
     interval_text,
     leaderboard,
     ranked_scores,
+    safety_in_words,
     scores_of,
     side_boards,
     with_reuse,
@@ -66,8 +68,10 @@ def _of_target(run: StoredRun, scores: Sequence[Score], width: int, left: Counte
     board = leaderboard(run, scores, shown, fit, MOST_TIES)
     equations = list(equations_in_words(run, ranked))
     left["equation"] += len(equations[1:])
-    boards = [board._replace(remarks=[*board.remarks, *equations[:1]])]
-    for side in side_boards(run, shown):
+    factors = list(safety_in_words(run, ranked))
+    left["safety factor"] += 2 * len(factors[1:])
+    boards = [board._replace(remarks=[*board.remarks, *equations[:1], *factors[:1]])]
+    for side in external_boards(run, shown):
         boards.append(side._replace(columns=fitted(side.columns, ["model", name, "in domain"], width, left)))
     return boards
 

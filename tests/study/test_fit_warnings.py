@@ -5,6 +5,7 @@ import pytest
 from sklearn import kernel_ridge, linear_model, neighbors, neural_network, preprocessing, svm
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
+import specc
 from specc.fitting.fit import Fit, perform
 from specc.fitting.rows import Rows
 from specc.notes import Note
@@ -28,7 +29,7 @@ Y = (3 * X[:, 0] + X[:, 1] ** 2 > 1) * 1
         (svm.SVR(max_iter=1), "`C`"),
         (svm.LinearSVR(max_iter=1), "`C`"),
         (neural_network.MLPRegressor(max_iter=1), "`learning_rate_init`"),
-        (GaussianProcessRegressor(kernels.RBF(0.01, (0.001, 0.01)), alpha=1), "`features`"),
+        (GaussianProcessRegressor(kernels.RBF(0.01, (0.001, 0.01)), alpha=1), "no use for"),
         (GaussianProcessRegressor(kernels.WhiteKernel(10, (10, 20))), "`alpha`"),
         (GaussianProcessRegressor(kernels.ConstantKernel(1e-3, (1e-4, 1e-3)), alpha=0.1), "`constant_value`"),
         (preprocessing.QuantileTransformer(), "`n_quantiles`"),
@@ -52,15 +53,23 @@ def test_an_unknown_warning_is_kept_once_whatever_its_figures():
     assert in_spec_terms(["Odd {0}\n by 1.5e-3", "Odd {0} by 20", "New"]) == ["Odd {0} by 1.5e-3", "New"]
 
 
+def test_harmless_warnings_of_a_kernel_are_one():
+    said = "The optimal value found for dimension 0 of parameter k1__{} is close to the specified {} bound 1."
+    assert (
+        len(in_spec_terms([said.format("length_scale", "upper"), said.format("constant_value", "lower")]))
+        == 1
+    )
+
+
 def test_a_note_names_its_targets_and_models_together_and_loses_none():
     def note(model, text="odd"):
         return Note("fit_warning", model, f"Fitting `{model}` warned: {text}")
 
     scoped = [(target, note(model)) for target in "yz" for model in "ab"]
     assert [one.message for one in for_targets([*scoped, ("y", note("c")), ("y", note("a", "new"))])] == [
-        "For the targets `y` and `z`: Fitting `a` and `b` warned: odd",
-        "For the target `y`: Fitting `c` warned: odd",
-        "For the target `y`: Fitting `a` warned: new",
+        "For the targets `y` and `z`: fitting `a` and `b` warned: odd",
+        "For the target `y`: fitting `c` warned: odd",
+        "For the target `y`: fitting `a` warned: new",
     ]
 
 
@@ -78,3 +87,12 @@ def test_variants_and_splits_share_one_printed_note_and_each_model_stores_its_ow
 def test_a_fit_keeps_the_warning_of_an_ill_conditioned_matrix():
     (result,) = perform([Fit(linear_model.Ridge(1e-14), Rows(X, Y * 1.0))])
     assert "`alpha`" in in_spec_terms(result.warnings)[0]
+
+
+def test_a_formula_that_is_sure_to_fail_is_refused_before_any_fit(project):
+    spec = (
+        "derive: {gappy: CASE WHEN a > 1.2 THEN a END}\nfeatures: [a, b]\nmodels: {law: {kind: formula, %s}}"
+    )
+    with pytest.raises(specc.UserError, match=r"has no value for \d+ of 60 rows: `gappy` is missing"):
+        specc.check(project.spec(spec % "formula: k * gappy, constants: {k: 1}"))
+    specc.check(project.spec(spec % "formula: 'k * coalesce(gappy, 1)', constants: {k: 1}"))

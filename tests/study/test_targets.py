@@ -210,7 +210,7 @@ def test_a_note_is_said_once_if_it_holds_for_all_targets_and_else_names_its_own(
     assert notes.filter(kind="imputed")["target"].to_list() == [None]
     assert notes.filter(kind="rare_class")["target"].to_list() == ["mode"]
     printed = capsys.readouterr().err
-    assert printed.count("`c` is missing") == 1 and "For the target `mode`: The class `rare`" in printed
+    assert printed.count("`c` is missing") == 1 and "For the target `mode`: the class `rare`" in printed
 
 
 def test_a_curve_runs_with_a_number_and_each_keeps_the_rows_that_have_it(project):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from specc.compiler.checks.target import no_such_metric
 from specc.compiler.resolved import ResolvedTarget
 from specc.prose import quoted
+from specc.repeated_notes import for_target
 from specc.spec.loader import LoadedSpec
 from specc.spec.problems import KeyPath, NoEffect, Problem
 from specc.spec.study import Spec, TestPerClass
@@ -128,5 +129,5 @@ def _said_once(by_target: dict[str, list[Problem]], shared: bool) -> Iterator[Pr
                 yield problem
             elif not said:
                 way_out = " `targets` limits a model to some." if problem.path[0] in _ENTRIES else ""
-                yield replace(problem, message=f"For the target `{column}`: {problem.message}{way_out}")
+                yield replace(problem, message=for_target(column, problem.message + way_out))
         said = said or bool(real)

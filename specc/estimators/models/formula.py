@@ -97,6 +97,16 @@ class Formula(RegressorMixin, BaseEstimator):
         """As `predict`, but a row that has no finite value is no error."""
         return self._values(X, np.array([list(self.constants_.values())]))[0]
 
+    def require_values(self, X: pl.DataFrame, trained: NDArray[np.bool_]) -> None:
+        """Raises `UnusableRows` for the rows on which a fit or a prediction is sure to fail.
+
+        A row that is not `trained` on meets only the fitted constants, so it counts only if they cannot help.
+        """
+        if self.constants:
+            gaps = [without_non_finite(values_of(X, name)).is_null().to_numpy() for name in self.reads()]
+            X = X.filter(np.any([trained, *gaps], axis=0))
+        self._checked(X, np.array(list((self.constants or {}).values()), dtype=float))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # A formula may fill missing values itself, and is only as good as its author made it.
