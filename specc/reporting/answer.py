@@ -62,7 +62,8 @@ def answer(facts: Facts) -> Answer:
     units = {"percent": "%", "target": facts.unit(run.about["target"])}
     unit = units.get(facts.task.metrics[run.metric].unit or "")
     sentences = [_meaning(facts), _spread(facts), _choice(facts), *_margins(facts), *_unvalidated(facts)]
-    sentences += [_settings(facts), ties_in_words(run, label=facts.label)]
+    tied = [name for name, (_, low, high) in _gaps(facts).items() if low <= 0 <= high]
+    sentences += [_settings(facts), ties_in_words(run, label=facts.label, without=tied)]
     sentences = [*_decision(facts), *sentences, *_elsewhere(facts), facts.reuse.in_words()]
     return Answer(cards, unit or "", facts.metric_name, list(filter(None, sentences)))
 
@@ -89,16 +90,19 @@ def _settings(facts: Facts) -> str | None:
     name, kind = facts.quoted(variant.name), kind_phrase(variant, facts.task)
     if not isinstance(variant, ResolvedModel):
         return f"{name} ({kind}) is built on {listed(map(facts.quoted, variant.entry.of))}."
-    text = f"{name} uses {kind}"
+    text = f"{name} {'is' if variant.entry.formula else 'uses'} {kind}"
     by_split = [own for split, own in Choices(facts).tuned(variant).items() if split is not None]
+    repeats = name.strip("`").lower() == kind.lower()
     if any(own != by_split[0] for own in by_split):
-        return f"{text}. Its search chose other settings from split to split {see(CHOSEN)}."
+        start = f"The search of {name}" if repeats else f"{text}. Its search"
+        return f"{start} chose other settings from split to split {see(CHOSEN)}."
     chosen = [
         f"{key} = {setting_text(value, facts.task)}" for own in by_split[:1] for key, value in own.items()
     ]
     if chosen:
-        return f"{text}, for which the search chose {listed(chosen)}."
-    return None if variant.name == variant.entry.kind else f"{text}."
+        start = f"The search of {name}" if repeats else f"{text}, for which the search"
+        return f"{start} chose {listed(chosen)}."
+    return None if repeats or variant.name == variant.entry.kind else f"{text}."
 
 
 def _unvalidated(facts: Facts) -> Iterator[str]:
@@ -168,7 +172,7 @@ def _meaning(facts: Facts) -> str:
             "averaged, since different fits score on different scales."
         )
     if facts.task.has_classes:
-        meaning = facts.task.meaning(metric.name)
+        meaning = facts.task.meaning(metric.name).partition(" An unpredicted")[0]
         text += f" Here {facts.metric_name} is {meaning[0].lower()}{meaning[1:]}" * meaning.startswith("The ")
     if facts.task.has_curves:
         text += f" {next(curve_sentences(facts))}"
@@ -207,31 +211,34 @@ def _choice(facts: Facts) -> str | None:
     return f"{won} No test score took part in that choice, so this is the score to report."
 
 
+def _gaps(facts: Facts) -> dict[str, tuple[float, float, float]]:
+    """The score to quote less that of each baseline and design equation, with the interval's ends."""
+    top = facts.headline.model if facts.headline else None
+    rows = facts.table("comparisons").filter(metric=facts.run.metric).drop_nulls("low")
+    gaps: dict[tuple[str | None, str], tuple[float, float, float]] = {}
+    for model, other, difference, low, high in rows["model", "other", "difference", "low", "high"].rows():
+        gaps |= {(model, other): (difference, low, high), (other, model): (-difference, -high, -low)}
+    return {
+        name: gaps[top, name]
+        for name in facts.references
+        if (top, name) in gaps and set(facts.winners) != {name}
+    }
+
+
 def _margins(facts: Facts) -> list[str]:
-    """How the score to quote stands against each baseline and design equation."""
     if not facts.references:
         return ["There is nothing to judge this score by: the run has no `baseline` and no `formula`."]
     if facts.headline is None:
         return []
-    top = facts.headline.model
-    rows = facts.table("comparisons").filter(metric=facts.run.metric).drop_nulls("low")
-    gaps: dict[tuple[str, str], tuple[float, float, float]] = {}
-    for model, other, difference, low, high in rows["model", "other", "difference", "low", "high"].rows():
-        gaps |= {(model, other): (difference, low, high), (other, model): (-difference, -high, -low)}
+    picked = set(facts.winners) or {facts.headline.model}
+    who = "the picked models" if len(picked) > 1 else facts.quoted(*picked)
     sentences = []
-    for other in facts.references:
-        if (top, other) in gaps and set(facts.winners) != {other}:
-            difference, low, high = gaps[top, other]
-            side = "higher" if low > 0 else "lower"
-            if high < 0:
-                difference, low, high = -difference, -high, -low
-            size = bracketed(difference, low, high)
-            if low <= 0 <= high:
-                sentences.append(
-                    f"It cannot be told apart from {facts.quoted(other)}: the difference is {size}."
-                )
-            else:
-                sentences.append(
-                    f"Its {facts.metric_name} is {side} than that of {facts.quoted(other)} by {size}."
-                )
+    for other, (difference, low, high) in _gaps(facts).items():
+        if low <= 0 <= high:
+            how, gap = "cannot be told apart from", f": the difference is {bracketed(difference, low, high)}"
+        elif low > 0:
+            how, gap = "is higher than", f" by {bracketed(difference, low, high)}"
+        else:
+            how, gap = "is lower than", f" by {bracketed(-difference, -high, -low)}"
+        sentences.append(f"The {facts.metric_name} of {who} {how} that of {facts.quoted(other)}{gap}.")
     return sentences

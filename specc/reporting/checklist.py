@@ -8,7 +8,7 @@ from typing import Literal
 
 import polars as pl
 
-from specc.prose import counted, listed, quoted
+from specc.prose import counted, listed
 from specc.reporting.facts import Facts
 from specc.reporting.shared import labelled
 from specc.warehouse.damage import file_fault
@@ -82,11 +82,7 @@ def _of_target(facts: Facts) -> dict[str, dict[str, Finding]]:
         "Modelling": {
             "Are the models, their tuning and the choice among them stated?": _warned(facts, "search_edge")
             or _from_spec(facts, _tuning(facts)),
-            "Is there a baseline to beat?": (
-                ("filled", f"{quoted(facts.references)}, on the same splits.")
-                if facts.references
-                else ("warned", "The run has no `baseline` and no `formula`.")
-            ),
+            "Is there a baseline to beat?": _baselines(facts),
         },
         "Leakage": {
             "Are training and test rows apart?": _apart(facts),
@@ -130,6 +126,15 @@ def _of_target(facts: Facts) -> dict[str, dict[str, Finding]]:
 
 def _warned(facts: Facts, *kinds: str) -> Finding | None:
     return ("warned", " ".join(messages)) if (messages := facts.noted(*kinds)) else None
+
+
+def _baselines(facts: Facts) -> Finding:
+    if not facts.references:
+        return "warned", "The run has no `baseline` and no `formula`."
+    chosen = set(facts.winners) or {facts.headline.model if facts.headline else ""}
+    if others := [name for name in facts.references if chosen != {name}]:
+        return "filled", f"{listed(map(facts.quoted, others))}, on the same splits."
+    return "warned", f"The only one, {facts.quoted(*chosen)}, is itself the model that is reported."
 
 
 def _excluded(facts: Facts) -> str:

@@ -12,8 +12,8 @@ import polars as pl
 from specc.compiler.resolved import ResolvedModel
 from specc.prose import listed
 from specc.reporting.facts import Facts
-from specc.reporting.model_phrases import settings_phrases, tuned_keys, value_phrase
-from specc.reporting.settings import Rows, by_entry, member_name, trained
+from specc.reporting.model_phrases import only_values, settings_phrases, tuned_keys, value_phrase
+from specc.reporting.settings import Rows, by_entry, member_name, stored_setting, trained
 from specc.tasks import Task
 
 MOST_SPLITS = 10
@@ -53,13 +53,14 @@ class Choices:
         """The settings that its search chose. If its own fits are not stored, a combiner's may have them."""
         found = {}
         for split, fit in self.fits.get(model.name, {}).items():
-            stored = {key: value for key in tuned_keys(model) for value in _within(fit.params, key)}
+            stored = {key: value for key in tuned_keys(model) for value in stored_setting(fit.params, key)}
             found[split] = stored | self._winners.get((model.name, split), {})
         for combiner in self.facts.with_role("combiner"):
             for split, fit in self.fits[combiner].items():
                 if model.name in fit.details.get("tuned", {}):
                     found.setdefault(split, fit.details["tuned"][model.name])
-        return found
+        fixed = only_values(model)
+        return {split: {key: own[key] for key in own if key not in fixed} for split, own in found.items()}
 
     @cached_property
     def rows(self) -> Rows:
@@ -110,6 +111,8 @@ class Choices:
             for member, weight in fit.details.get("weights", {}).items():
                 if isinstance(weight, int | float):
                     yield f"weight of {self.facts.label(member)}", weight
+            if isinstance(intercept := fit.details.get("intercept"), int | float):
+                yield "intercept", intercept
             if fit.details.get("alpha") is not None:
                 yield "penalty of the meta-model", fit.details["alpha"]
 
@@ -149,18 +152,6 @@ class Choices:
                     "chosen settings": ", ".join(settings) or None,
                     "validation balanced_accuracy": expert["balanced_accuracy"],
                 }
-
-
-def _within(params: dict[str, Any], key: str) -> list[Any]:
-    """The stored value of a dotted key, or nothing."""
-    value: Any = params | params.get("steps", {})
-    for part in key.replace("__", ".").split("."):
-        if isinstance(value, dict) and part not in value:
-            value = value.get("params")
-        if not isinstance(value, dict) or part not in value:
-            return []
-        value = value[part]
-    return [value]
 
 
 def _short(value: Any) -> Any:

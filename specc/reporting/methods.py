@@ -1,6 +1,6 @@
 """A methods section, from a run's resolved study and its tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from specc.compiler.parts import assemblies_of
@@ -8,28 +8,38 @@ from specc.compiler.resolved import ResolvedStudy
 from specc.prose import counted, listed, span
 from specc.reporting.analysis_phrases import analysis_sentences
 from specc.reporting.facts import Facts
-from specc.reporting.metric_phrases import curve_sentences, definition_sentences, metric_word
-from specc.reporting.model_sentences import categorical, model_sentences, scaling_sentences, search_sentences
+from specc.reporting.metric_phrases import curve_sentences, deciding_word, definition_sentences, metric_word
+from specc.reporting.model_sentences import (
+    categorical,
+    fitting_sentences,
+    model_sentences,
+    scaling_sentences,
+    search_sentences,
+)
 from specc.reporting.safety import safety_sentences
 from specc.reporting.settings import DEFINITIONS, ROWS, see
 from specc.reporting.shared import in_sentences, said_once
 from specc.spec.study import Spec, TestColumn, TestFolds, TestPerClass, TestShare, TestWhere
 from specc.spec.table import Cascade, Curve
 
-LIBRARIES = (
-    "python",
-    "scikit-learn",
-    "duckdb",
-    "xgboost",
-    "lightgbm",
-    "catboost",
-    "imbalanced-learn",
-    "optuna",
-    "torch",
-    "shap",
-    "pyoperon",
-    "pymoo",
-)
+LIBRARIES = {
+    "python": "Python",
+    "scikit-learn": "scikit-learn",
+    "scipy": "SciPy",
+    "duckdb": "DuckDB",
+    "xgboost": "XGBoost",
+    "xgboost-cpu": "XGBoost",
+    "lightgbm": "LightGBM",
+    "catboost": "CatBoost",
+    "imbalanced-learn": "imbalanced-learn",
+    "optuna": "Optuna",
+    "torch": "PyTorch",
+    "shap": "SHAP",
+    "pyoperon": "Operon",
+    "pymoo": "pymoo",
+}
+"""What a paper calls each distribution."""
+MOST_SENTENCES = 12
 MOST_FEATURES = 40
 """More are counted, not named."""
 
@@ -39,13 +49,18 @@ def methods(*targets: Facts) -> list[str]:
     studies = [(facts, facts.study) for facts in targets if facts.study]
     if len(studies) < len(targets):
         return []
-    parts = (
-        partial(_data, targets),
+    parts: tuple[Callable[[Facts, ResolvedStudy], Iterable[str]], ...] = (
+        _rows,
+        partial(_columns, targets),
         _splitting,
         model_sentences,
+        fitting_sentences,
         scaling_sentences,
         search_sentences,
         _scoring,
+        _uncertainty,
+        lambda facts, _: safety_sentences(facts),
+        _external,
         analysis_sentences,
         partial(_software, _libraries(study for _, study in studies)),
     )
@@ -53,7 +68,15 @@ def methods(*targets: Facts) -> list[str]:
         said_once({facts.label(facts.target_name): part(facts, study) for facts, study in studies})
         for part in parts
     )
-    return [" ".join(sentences) for sentences in said if sentences]
+    paragraphs: list[list[str]] = []
+    for part, sentences in zip(parts, said, strict=True):
+        # These go on with the subject before them, so they need a paragraph only if that one is long.
+        goes_on = paragraphs and part in (parts[1], fitting_sentences, _uncertainty)
+        if goes_on and len(paragraphs[-1] + sentences) <= MOST_SENTENCES:
+            paragraphs[-1] += sentences
+        else:
+            paragraphs.append(sentences)
+    return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
 def scope(facts: Facts) -> str:
@@ -79,12 +102,15 @@ def tie_breakers(facts: Facts) -> str:
     )
 
 
-def _data(targets: Sequence[Facts], facts: Facts, study: ResolvedStudy) -> Iterator[str]:
-    about = facts.run.about
+def _rows(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     if facts.run.edited:
         yield "[The generated code was edited: check each statement against it, then delete this sentence.]"
     yield f"The data held {counted(facts.rows_read, 'row')}."
     yield from _exclusions(facts)
+
+
+def _columns(targets: Sequence[Facts], facts: Facts, study: ResolvedStudy) -> Iterator[str]:
+    about = facts.run.about
     computed = [facts.label(name) for name, how in study.derive.items() if isinstance(how, str)]
     where = see(DEFINITIONS)
     yield from in_sentences(f"For each row we computed {{}} {where}.", "We also computed {}.", computed)
@@ -143,7 +169,10 @@ def _exclusions(facts: Facts) -> Iterator[str]:
 
 
 def _curve(curve: Curve) -> Iterator[str]:
-    yield f"Each row had a record of y against x {see(DEFINITIONS)}."
+    if curve.x.isidentifier() and curve.y.isidentifier():
+        yield f"Each row had a record of {curve.y} (y) against {curve.x} (x)."
+    else:
+        yield f"Each row had a record of y against x, both computed from its columns {see(DEFINITIONS)}."
     if curve.envelope:
         yield f"Each record was reduced to its {curve.envelope} envelope."
     if curve.extend:
@@ -207,7 +236,7 @@ def _splitting(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     groups = facts.splits["group_id"].n_unique()
     twins = bool(facts.noted("twins_joined"))
     if facts.group:
-        yield f"We grouped the rows that were equal in {listed(map(facts.label, facts.group))}."
+        yield f"Rows were grouped by {listed(map(facts.label, facts.group))}."
         if twins:
             yield "Groups that shared nearly equal rows were merged."
         yield f"Each of the {groups:,} groups was kept whole in every split and fold."
@@ -224,12 +253,14 @@ def _intervals(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     if not (names := [name for name in facts.metrics if facts.task.metrics[name].needs_interval]):
         return
     level = study.level or Spec.model_fields["level"].default
-    yield f"We took {listed(names)} from {100 * level:g}% prediction intervals."
+    yield f"We took {listed(metric_word(facts, name) for name in names)} from {100 * level:g}% prediction intervals."
     yield "These came from each split's fold models and their validation errors (CV+)."
     yield "Training and validation rows have no such interval, and so no such score."
 
 
 def _external(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
+    if not facts.external:
+        return
     tables = []
     for name, scores in facts.external.items():
         file = study.external.get(name)
@@ -246,25 +277,30 @@ def _external(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     )
 
 
-def _libraries(studies: Iterable[ResolvedStudy]) -> list[str]:
+def _libraries(studies: Iterable[ResolvedStudy]) -> dict[str, str]:
     """The well-known ones, and then those that the spec names in an import path."""
-    modules = (
-        (part.path or "").partition(".")[0]
+    paths = [
+        part.path or ""
         for study in studies
         for model in study.target.models
         for assembly in assemblies_of(model, study.target.task.name)
         for part in assembly.every_part()
-    )
-    named = (module.lower().replace("_", "-") for module in modules if module != "specc")
-    return list(dict.fromkeys([*LIBRARIES, *named]))
+    ]
+    modules = (path.partition(".")[0].lower().replace("_", "-") for path in paths)
+    own = {module: module for module in modules if module not in ("specc", *LIBRARIES)}
+    # Every run records the version of XGBoost, whether or not it used it.
+    boosts = any("xgb" in path.lower() for path in paths)
+    return {name: called for name, called in LIBRARIES.items() if boosts or called != "XGBoost"} | own
 
 
 def _scoring(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     run, several = facts.run, len(facts.sizes("test")) > 1
     if facts.winners:
+        validated = (facts.deciding[name].validation for name in facts.with_role("model", "combiner"))
+        which = "validated model" if None in validated else "model"
         yield (
-            f"{'In each split, the' if several else 'The'} model with the best validation "
-            f"{metric_word(facts)} was selected; test scores played no part in that choice."
+            f"{'In each split, the' if several else 'The'} {which} with the best validation "
+            f"{deciding_word(facts)} was selected; test scores played no part in that choice."
         )
     if facts.ties:
         yield tie_breakers(facts)
@@ -291,21 +327,29 @@ def _scoring(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     if "pr_auc" in facts.metrics:
         within = " within each split, weighted by its positive rows" if pooled else ""
         yield f"The area under the precision-recall curve (PR AUC) was the average precision{within}."
+
+
+def _uncertainty(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     if any(score.test_low is not None for score in facts.scores.values()):
-        how = "bootstrap" if run.averages_splits else "Bayesian bootstrap"
-        yield f"The 95% intervals come from a paired {how} of the test rows, with any groups resampled whole."
-        if not run.averages_splits:
-            yield "They allow for one more group at either extreme."
-        yield "They do not cover the variation from retraining."
+        tested = facts.splits.filter(part="test")
+        grouped = tested["group_id"].n_unique() < tested["row_id"].n_unique()
+        how = "bootstrap" if facts.run.averages_splits else "Bayesian bootstrap"
+        whole = ", in whole groups" * grouped
+        yield f"The 95% intervals of the scores come from a paired {how} of the test rows{whole}."
+        if not facts.run.averages_splits:
+            yield (
+                "Since a sample may miss the worst case, each end of an interval was computed with one "
+                f"added {'group' if grouped else 'row'} that moved the score towards that end."
+            )
+        yield "The intervals do not cover the variation from retraining."
     if facts.table("comparisons")["p_holm"].count():
         yield "The p-values of differences between models were adjusted for the number of pairs (Holm)."
-    yield from safety_sentences(facts)
-    if facts.external:
-        yield from _external(facts, study)
 
 
-def _software(libraries: Sequence[str], facts: Facts, study: ResolvedStudy) -> Iterator[str]:
+def _software(libraries: Mapping[str, str], facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     run = facts.run
     yield f"The study ran in specc {run.environment.get('specc', '')} with seed {study.seed}."
-    versions = (f"{name} {run.environment[name]}" for name in libraries if name in run.environment)
+    versions = dict.fromkeys(
+        f"{called} {run.environment[name]}" for name, called in libraries.items() if name in run.environment
+    )
     yield from in_sentences("It used {}.", "It also used {}.", versions)

@@ -10,43 +10,52 @@ LANDMARKS = {
     "peak_error": "peak height",
     "ultimate_error": "x at the ultimate point",
 }
-_WELL_KNOWN = (
-    "accuracy",
-    "balanced_accuracy",
-    "log_loss",
-    "precision",
-    "recall",
-    "sensitivity",
-    "specificity",
-)
+WORDS = {
+    "max_error": "the largest absolute error",
+    "ratio_mean": "the mean of actual / predicted",
+    "ratio_cov": "the coefficient of variation of actual / predicted",
+    "overpredicted": "the share of rows that were overpredicted",
+    "a20": "the a20 index",
+    "interval_width": "mean interval width",
+    "unpredicted": "the share of rows given no class",
+    "rmse_measured": "RMSE on measured points",
+    "r2_median": "median R²",
+}
+"""For the metrics that have no symbol, and whose names are not their words."""
+DEFINITIONS = {
+    "a20": "The a20 index is the share of rows predicted within 20% of the actual value.",
+    "coverage": "Coverage is the share of test rows that lay within their prediction interval.",
+}
 
 
 def metric_word(facts: Facts, name: str | None = None) -> str:
     """As a paper has it, such as RMSE. The default is the first metric."""
     metric = facts.task.metrics[name or facts.run.metric]
-    word = metric.symbol or metric.name.replace("_", " " if metric.name in _WELL_KNOWN else "_")
+    word = metric.symbol or WORDS.get(metric.name, metric.name.replace("_", " "))
     return facts.task.called(metric.name).removesuffix(metric.name) + word
+
+
+def deciding_word(facts: Facts) -> str:
+    """The first metric, as it follows "the best validation"."""
+    return metric_word(facts).removeprefix("the ")
 
 
 def definition_sentences(facts: Facts) -> Iterator[str]:
     """For the metrics whose names a reader may not know."""
-    for name in facts.metrics:
-        meaning = facts.task.meaning(name).replace("`", "").partition(", at the study's")[0].rstrip(".")
-        if not facts.task.metrics[name].symbol and name not in _WELL_KNOWN:
-            yield f"Here {name} is {meaning[0].lower()}{meaning[1:]}."
+    return (DEFINITIONS[name] for name in facts.metrics if name in DEFINITIONS)
 
 
 def curve_sentences(facts: Facts) -> Iterator[str]:
-    median = ", except that r2_median takes their median" * ("r2_median" in facts.metrics)
+    median = ", except for the median R²" * ("r2_median" in facts.metrics)
     yield f"Each metric was taken per curve and then averaged, so that every curve counts equally{median}."
     if "rmse_measured" in facts.metrics:
-        yield "The metric rmse_measured leaves out the points that extend a record."
+        yield "The RMSE on measured points leaves out the points that extend a record."
     if not (names := [name for name in facts.metrics if name in LANDMARKS]):
         return
-    are = "metrics {} are absolute errors" if names[1:] else "metric {} is the absolute error"
+    are = "{} errors are the absolute errors" if names[1:] else "{} error is the absolute error"
     yield (
-        f"The {are.format(listed(names))} of the {listed(LANDMARKS[name] for name in names)}, "
-        "in percent of the measured curve's own value."
+        f"The {are.format(listed(name.removesuffix('_error') for name in names))} of the "
+        f"{listed(LANDMARKS[name] for name in names)}, in percent of the measured curve's own value."
     )
     if "stiffness_error" in names:
         yield "The stiffness is the first slope of a bilinear idealisation (FEMA 440)."

@@ -38,6 +38,8 @@ _UNSTATED = ("verbose", "force_col_wise", "estimator")
 def kind_phrase(variant: ResolvedModel | ResolvedCombiner, task: Task) -> str:
     if isinstance(variant, ResolvedCombiner):
         return COMBINER_WORDS.get(variant.entry.kind, f"the {variant.entry.kind}")
+    if variant.entry.constants:
+        return "a formula with fitted constants"
     return kind_named(variant.entry.kind).serving(task.name).phrase
 
 
@@ -56,6 +58,23 @@ def fixed_phrases(
 def tuned_keys(model: ResolvedModel) -> list[str]:
     """The last stage decides, so a setting that only earlier ones tried goes back to its fixed value."""
     return list(model.stages[-1].space) if model.stages else []
+
+
+def searched_keys(stage: Stage) -> list[str]:
+    """A setting with one value is only set."""
+    return [key for key, values in stage.space.items() if not isinstance(values, list) or len(values) > 1]
+
+
+def only_values(model: ResolvedModel) -> dict[str, Any]:
+    """The settings for which its search had no choice."""
+    last = model.stages[-1].space if model.stages else {}
+    return {key: last[key][0] for key in last if key not in searched_keys(model.stages[-1])}
+
+
+def reset_keys(model: ResolvedModel) -> list[str]:
+    """Those that an earlier stage tried and the last one leaves out."""
+    tried = dict.fromkeys(key for stage in model.stages for key in stage.space)
+    return [key for key in tried if key not in tuned_keys(model)]
 
 
 def starting_params(model: ResolvedModel, task: Task, searched: Sequence[str] = ()) -> dict[str, Any]:
@@ -92,6 +111,9 @@ def _model(resolved: ResolvedModel, task: Task, label: Callable[[str], str]) -> 
     if model.corrects:
         yield f"correcting {label(str(resolved.corrected))} by {model.corrects.by}"
     yield from settings_phrases(starting_params(resolved, task, tuned_keys(resolved)), task)
+    yield from settings_phrases(only_values(resolved), task)
+    if kind_named(model.kind).name == "gaussian_process":
+        yield "the kernel's values only start its fit, in which each input gets its own length scale"
     if resolved.members:
         yield f"effort = {model.effort}"
     if resolved.seeds > 1:

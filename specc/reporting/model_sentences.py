@@ -1,5 +1,6 @@
 """The paragraphs of a methods section on the models, their inputs and their searches."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
@@ -8,11 +9,13 @@ from specc.compiler.resolved import ResolvedCombiner, ResolvedModel, ResolvedStu
 from specc.prose import counted, listed
 from specc.reporting.chosen import Choices, setting_text
 from specc.reporting.facts import Facts
-from specc.reporting.metric_phrases import metric_word
+from specc.reporting.metric_phrases import deciding_word
 from specc.reporting.model_phrases import (
     LOSS_WORDS,
     basis_phrase,
     kind_phrase,
+    reset_keys,
+    searched_keys,
     stage_phrase,
     steps_phrase,
     threshold_phrases,
@@ -45,13 +48,26 @@ def _models(facts: Facts) -> list[ResolvedModel]:
     return [one for one in trained(facts) if isinstance(one, ResolvedModel)]
 
 
+def _some(names: Sequence[str]) -> str:
+    return listed(names, most=6 if names[6:] else None)
+
+
+def _named(kind: str, names: Sequence[str]) -> str:
+    """A name that only repeats its kind is left out."""
+    if len(names) == 1 and re.sub(r"^an? ", "", kind).lower() == names[0].replace("_", " ").lower():
+        return kind
+    if names[1:] and kind.startswith(("a ", "an ")):
+        kind = re.sub(r"^an? (.+?)( (?:found|of|with) .*)?$", r"\1s\2", kind).replace("sss", "sses")
+    return f"{kind} ({_some(names)})"
+
+
 def model_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     variants, models = trained(facts), _models(facts)
     kinds: dict[str, list[str]] = {}
     for name, alike in by_entry(models).items():
         for kind in dict.fromkeys(kind_phrase(one, facts.task) for one in alike):
             kinds.setdefault(kind, []).append(facts.label(name))
-    named = [f"{kind} ({listed(names, most=6)})" for kind, names in kinds.items()]
+    named = [_named(kind, names) for kind, names in kinds.items()]
     yield from in_sentences("We fitted {}.", "We also fitted {}.", named, 28)
     yield from _stacks(facts, [one for one in variants if isinstance(one, ResolvedCombiner)])
     for name, own in by_entry(variants).items():
@@ -67,9 +83,20 @@ def model_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         if len(own) > 1:
             keys = listed(own[0].varied)
             yield f"We compared {len(own)} variants of {facts.label(name)}, which differed in {keys}."
-    rules = (one.entry for one in variants if isinstance(one, ResolvedCombiner))
-    for name in dict.fromkeys(entry.rule for entry in rules if entry.kind == "per_class"):
+    entries = [
+        one.entry for one in variants if isinstance(one, ResolvedCombiner) and one.entry.kind == "per_class"
+    ]
+    for name in dict.fromkeys(entry.rule for entry in entries):
         yield f"The rule {name} took {RULE_WORDS[name]}."
+    if any(entry.scores == "native" for entry in entries):
+        yield (
+            "Scores for yes and no were probabilities, except that with native scores a support vector "
+            "machine gave its margin for yes and the negative of that for no."
+        )
+
+
+def fitting_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
+    variants, models = trained(facts), _models(facts)
     yield f"The table “{MODELS}” lists each model's fixed settings."
     if Choices(facts).rows:
         which = "each" if len(facts.sizes("test")) > 1 else "the"
@@ -147,30 +174,70 @@ def scaling_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         yield "Categorical features were one-hot encoded."
     if not facts.task.has_classes:
         yield f"The target was {steps_phrase(inputs.normalize_target)}."
-    if len(learners) < len(models):
-        yield "Nothing was scaled for baselines and equations."
-    own = [one for one in learners if _prepares_itself(one)]
-    first = f"The settings of {{}} override this where they differ {see(MODELS)}."
-    yield from in_sentences(first, "So do those of {}.", map(facts.label, by_entry(own)), 18)
+    yield from _own_preparation(facts, learners)
+    rescales = any(set(one.normalize_target) - {"none"} for one in read) and not facts.task.has_classes
+    if rescales:
+        yield "Predictions were transformed back to the target's own units."
+    combiners = by_entry([one for one in trained(facts) if isinstance(one, ResolvedCombiner)])
+    stacks = [name for name, own in combiners.items() if any(one.entry.kind == "stacking" for one in own)]
+    if rescales and stacks:
+        names = _some(list(map(facts.label, stacks)))
+        yield f"The meta-model of {names} combined predictions in those units, not on the transformed scale."
+    raw = by_entry([model for model in models if model.entry.kind in ("formula", "equation")])
+    yield from in_sentences("Nothing was scaled for {}.", "The same holds for {}.", map(facts.label, raw))
     logs = [step for one in learners if one.corrected and one.inputs for step in one.inputs.normalize_target]
     if {"log", "log_if_skewed"} & set(logs):
         yield "What a correcting model learns has both signs, so it was not log-transformed again."
     yield from preparation_sentences(facts, learners)
-    yield "Each such step was learned from the training rows of each fit alone."
+    yield "Whatever was learned in preparing the data came from the training rows of each fit alone."
     yield from sampling_sentences(facts, learners)
 
 
-def _prepares_itself(model: ResolvedModel) -> bool:
-    entry = model.entry
-    takes_categories = {"cat_features", "categorical_features", "categorical_feature"} & entry.params.keys()
-    return bool(entry.normalizations or entry.features or model.members or takes_categories)
+def _own_preparation(facts: Facts, learners: Sequence[ResolvedModel]) -> Iterator[str]:
+    """How models depart from the study's settings. Those that depart alike share a sentence."""
+    ways: dict[str, list[str]] = {}
+    for name, own in by_entry(learners).items():
+        first, *others = (list(_departures(facts, one)) for one in own)
+        if any(other != first for other in others):
+            first = [f"the preparation differed among variants {see(MODELS)}"]
+        for way in first:
+            ways.setdefault(way, []).append(facts.label(name))
+    for way, names in ways.items():
+        yield from in_sentences(f"For {{}}, {way}.", "The same holds for {}.", names, 14)
+
+
+def _departures(facts: Facts, model: ResolvedModel) -> Iterator[str]:
+    entry, own = model.entry, model.inputs
+    if model.members:
+        yield f"the members had their own preparation {see(MODELS)}"
+    if not own or not facts.study:
+        return
+    common = facts.study.target.inputs
+    if list(own.features) != list(common.features):
+        few = len(own.features) <= 8
+        names = (
+            listed(map(facts.label, own.features)) if few else f"{len(own.features)} columns {see(MODELS)}"
+        )
+        yield f"the inputs were {names}"
+    if more := [name for name in own.categorical if name not in common.categorical]:
+        yield f"we also treated {_some(list(map(facts.label, more)))} as categorical"
+    if own.normalize_features != common.normalize_features:
+        yield f"numeric features were instead {steps_phrase(own.normalize_features)}"
+    for column in own.features:
+        if (how := own.normalize_columns.get(column)) != common.normalize_columns.get(column):
+            yield f"{facts.label(column)} was {steps_phrase(how or own.normalize_features)}"
+    if own.normalize_target != common.normalize_target and not facts.task.has_classes:
+        yield f"the target was instead {steps_phrase(own.normalize_target)}"
+    if {"cat_features", "categorical_features", "categorical_feature"} & entry.params.keys():
+        yield f"the model's own handling of categories was set {see(MODELS)}"
 
 
 def search_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
-    searched = [model for model in _models(facts) if model.stages]
+    searched = [model for model in _models(facts) if any(map(searched_keys, model.stages))]
     several, chosen = len(facts.sizes("test")) > 1, Choices(facts)
-    if any(part.stages for model in _models(facts) for part in model.with_parts()):
-        yield f"Searches chose the settings with the best validation {metric_word(facts)} {see(SEARCHES)}."
+    stages = (stage for model in _models(facts) for part in model.with_parts() for stage in part.stages)
+    if any(map(searched_keys, stages)):
+        yield f"Searches chose the settings with the best validation {deciding_word(facts)} {see(SEARCHES)}."
         yield f"The winner was refitted on the whole training part{' of each split' * several}."
     ways: dict[str, list[str]] = {}
     for name, own in by_entry(searched).items():
@@ -178,8 +245,9 @@ def search_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         ways.setdefault(hows.pop() if len(hows) == 1 else "several searches", []).append(facts.label(name))
     for how, names in ways.items():
         yield from in_sentences(f"We tuned {{}} by {how}.", f"We also tuned {{}} by {how}.", names, 16)
-    if any(model.stages[1:] for model in searched):
-        yield "In a search of several stages, the last stage decided."
+    for name, own in by_entry(searched).items():
+        first, *others = (list(_stage_sentences(facts, facts.label(name), one)) for one in own)
+        yield from first if all(other == first for other in others) else ()
     twins = by_entry([model for model in searched if model.entry.untuned])
     yield from in_sentences("We also report {} untuned.", "The same goes for {}.", map(facts.label, twins))
     yield from _adaptive(facts, searched)
@@ -188,6 +256,20 @@ def search_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         said = [f"{key} = {setting_text(value, facts.task)}" for key, value in settings.items()]
         if said and not model.varied and len(said) <= MOST_SETTINGS and len(" ".join(said).split()) <= 24:
             yield f"The search of {facts.label(model.name)} chose {listed(said)}."
+
+
+def _stage_sentences(facts: Facts, name: str, model: ResolvedModel) -> Iterator[str]:
+    if not model.stages[1:]:
+        return
+    for number, stage in enumerate(model.stages, 1):
+        kept = [key for key, values in stage.space.items() if values == "kept"]
+        new = [key for key in searched_keys(stage) if key not in kept]
+        parts = [f"searched {_some(new)}"] * bool(new)
+        parts += [f"tried the best earlier values of {_some(kept)}"] * bool(kept)
+        if parts:
+            yield f"Stage {number}{f' of {name}' * (number == 1)} {', and '.join(parts)}."
+    if reset := reset_keys(model):
+        yield f"The last stage decided, so {_some(reset)} went back to {'their fixed values' if reset[1:] else 'its fixed value'} {see(MODELS)}."
 
 
 def _search_phrase(model: ResolvedModel) -> str:

@@ -1,12 +1,12 @@
 """Imputing, selecting, steps and samplers in the words of a methods section."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 from specc.catalogue.steps import STEPS, step_named
 from specc.compiler.resolved import Inputs, ResolvedModel, ResolvedStep
-from specc.prose import listed, span
+from specc.prose import counted, listed, span
 from specc.reporting.facts import Facts
 from specc.reporting.model_phrases import tuned_keys, value_phrase, with_settings
 from specc.reporting.shared import said_once
@@ -37,7 +37,9 @@ def preparation_sentences(facts: Facts, models: Sequence[ResolvedModel]) -> list
         own = {facts.label(model.name): list(_prepared(facts, model)) for model in group}
         first, *others = own.values()
         said |= {facts.label(entry_name): first} if all(other == first for other in others) else own
-    return said_once(said)
+    gaps = _gaps(facts, dict.fromkeys(name for one in models if one.inputs for name in one.inputs.features))
+    counts = [f"{facts.short(name)} ({counted(count, 'row')})" for name, count in gaps.items()]
+    return [f"Values were missing in {listed(counts, most=6)}."] * bool(gaps) + said_once(said)
 
 
 def sampling_sentences(facts: Facts, models: Sequence[ResolvedModel]) -> Iterator[str]:
@@ -66,7 +68,7 @@ def _prepared(facts: Facts, model: ResolvedModel) -> Iterator[str]:
     changed = model.entry.params | dict.fromkeys(model.varied, "varied")
     changed |= dict.fromkeys(tuned_keys(model), "tuned")
     if facts.noted("imputed"):
-        yield _imputing(inputs)
+        yield _imputing(facts, inputs)
     if inputs.select:
         yield _selection(inputs.select, _inside("select", changed), facts)
     if inputs.steps:
@@ -74,16 +76,36 @@ def _prepared(facts: Facts, model: ResolvedModel) -> Iterator[str]:
         yield f"The prepared rows went through {first}."
         yield from (f"In step {at}, they went through {step}." for at, step in enumerate(later, 2))
         kinds = (step_named(step.kind) for step in inputs.steps)
-        if any(kind.knows_categories or kind.adds_rows for kind in kinds):
-            yield "The steps took a column with at most two values in the training rows for a category."
+        numbers = (facts.column(name) for name in inputs.features if name not in inputs.categorical)
+        binary = any(
+            one is None or (one.dtype.is_numeric() and one.drop_nulls().n_unique() <= 2) for one in numbers
+        )
+        if binary and any(kind.knows_categories or kind.adds_rows for kind in kinds):
+            where = "these steps" if later else "this step"
+            yield f"Features with only two values, such as 0 and 1, counted as categorical in {where}."
 
 
-def _imputing(inputs: Inputs) -> str:
+def _imputing(facts: Facts, inputs: Inputs) -> str:
     paths = [step.kind for step in inputs.steps if step.kind not in STEPS and inputs.impute == "none"]
     if imputers := [path for path in paths if path.startswith("sklearn.") and path.endswith("Imputer")]:
         return f"Missing values were filled by the step {imputers[0]}."
     # A transformer of the user's own may fill them too.
-    return "Missing values were passed to the steps as missing." if paths else IMPUTER_WORDS[inputs.impute]
+    if paths:
+        return "Missing values were passed to the steps as missing."
+    gapped = _gaps(facts, inputs.features)
+    numeric = {
+        bool((column := facts.column(name)) is not None and column.dtype.is_numeric())
+        and name not in inputs.categorical
+        for name in gapped
+    }
+    if inputs.impute == "median" and len(numeric) == 1:
+        return f"Missing values were filled with the {'median' if True in numeric else 'commonest category'}."
+    return IMPUTER_WORDS[inputs.impute]
+
+
+def _gaps(facts: Facts, features: Iterable[str]) -> dict[str, int]:
+    columns = {name: facts.column(name) for name in features}
+    return {name: own.null_count() for name, own in columns.items() if own is not None and own.has_nulls()}
 
 
 def _inside(owner: str, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -123,4 +145,19 @@ def _step(step: ResolvedStep, changed: Mapping[str, Any], task: Task) -> str:
     called = {own: alias for alias, own in kind.aliases.items()}
     layers = (kind.default_params, step.params, changed)
     params = {called.get(key, key): value for layer in layers for key, value in layer.items()}
-    return with_settings(kind.phrase, params, task)
+    # Leaving out a constant column changes no prediction.
+    if kind.default_params.get("include_bias") == params.get("include_bias"):
+        params.pop("include_bias", None)
+    phrase = kind.phrase
+    if step.kind == "polynomial":
+        degree = params.pop("degree")
+        phrase += (
+            f" up to a {degree} degree"
+            if degree in ("tuned", "varied")
+            else f" up to degree {value_phrase(degree, task)}"
+        )
+    open_keys = {how: [key for key in params if params[key] == how] for how in ("tuned", "varied")}
+    phrase = with_settings(
+        phrase, {key: one for key, one in params.items() if one not in ("tuned", "varied")}, task
+    )
+    return phrase + "".join(f", with {listed(keys)} {how}" for how, keys in open_keys.items() if keys)

@@ -13,6 +13,8 @@ from specc.reporting.model_phrases import (
     fixed_phrases,
     kind_phrase,
     range_phrase,
+    reset_keys,
+    searched_keys,
     settings_phrases,
     stage_phrase,
     starting_params,
@@ -30,6 +32,24 @@ EXPERTS = "Each class's model"
 NETWORKS = ("mlp", "bayesian_net", "vaegan")
 _UNSTATED = ("random_state", "device", "steps", "select", "basis")
 """Stored with a network's settings, and said elsewhere or of no weight."""
+XGBOOST_DEFAULTS = {
+    "max_depth": 6,
+    "learning_rate": 0.3,
+    "min_child_weight": 1,
+    "gamma": 0,
+    "subsample": 1,
+    "reg_alpha": 0,
+    "reg_lambda": 1,
+    "colsample_bytree": 1,
+    "colsample_bylevel": 1,
+    "colsample_bynode": 1,
+    "max_bin": 256,
+    "max_leaves": 0,
+    "max_delta_step": 0,
+    "n_estimators": 100,
+}
+"""XGBoost stores None for a setting that was left to it."""
+DEFAULT = "the library's default"
 
 Rows = list[dict[str, Any]]
 V = TypeVar("V", bound=ResolvedModel | ResolvedCombiner)
@@ -96,13 +116,44 @@ def _network(facts: Facts, model: str) -> dict[str, Any]:
     return {key: value for key, value in params.items() if value is not None and key not in unstated}
 
 
+def stored_setting(params: dict[str, Any], key: str) -> list[Any]:
+    """The stored value of a dotted key, or nothing."""
+    value: Any = params | params.get("steps", {})
+    for part in key.replace("__", ".").split("."):
+        if isinstance(value, dict) and part not in value:
+            value = value.get("params")
+        if not isinstance(value, dict) or part not in value:
+            return []
+        value = value[part]
+    return [value]
+
+
+def default_values(facts: Facts, model: ResolvedModel, keys: Sequence[str]) -> dict[str, Any]:
+    """What these settings, which the last stage of its search leaves out, were in the scored fits."""
+    fits = facts.models.filter(model=model.name)
+    params = json.loads(fits["params"][0] or "{}") if fits.height else {}
+    found = {key: next(iter(stored_setting(params, key)), DEFAULT) for key in keys}
+    if model.entry.kind == "xgboost" and params.get("booster") != "gblinear":
+        return found | {key: XGBOOST_DEFAULTS.get(key, DEFAULT) for key in keys if found[key] is None}
+    return found
+
+
+def _reset_to_default(facts: Facts, model: ResolvedModel) -> dict[str, Any]:
+    """The settings that only an earlier stage tried, and to which the spec gives no value."""
+    kind = kind_named(model.entry.kind)
+    given = set(map(kind.main_name, starting_params(model, facts.task)))
+    return default_values(
+        facts, model, [key for key in reset_keys(model) if kind.main_name(key) not in given]
+    )
+
+
 def _fixed(facts: Facts, variant: ResolvedModel | ResolvedCombiner) -> list[str]:
     stated = fixed_phrases(variant, facts.task, facts.label)
     if not isinstance(variant, ResolvedModel):
         return stated
     given = {*starting_params(variant, facts.task), *tuned_keys(variant)}
     defaults = {key: value for key, value in _network(facts, variant.name).items() if key not in given}
-    return [*stated, *settings_phrases(defaults, facts.task)]
+    return [*stated, *settings_phrases(defaults | _reset_to_default(facts, variant), facts.task)]
 
 
 def model_rows(facts: Facts) -> Rows:
@@ -154,6 +205,8 @@ def search_rows(facts: Facts) -> Rows:
 
 
 def _space(facts: Facts, model: ResolvedModel) -> Iterator[dict[str, Any]]:
+    if not any(map(searched_keys, model.stages)):
+        return
     every = dict.fromkeys(key for stage in model.stages for key in stage.space)
     kind = kind_named(model.entry.kind)
     kept: dict[str, str] = {}
@@ -162,9 +215,10 @@ def _space(facts: Facts, model: ResolvedModel) -> Iterator[dict[str, Any]]:
             key: kept[key] if given == "kept" else range_phrase(given, facts.task)
             for key, given in stage.space.items()
         }
+        values |= {key: f"held at {values[key]}" for key in values if key not in searched_keys(stage)}
         best = "the best candidate" if stage.keep == 1 else f"the {stage.keep} best candidates"
         kept |= dict.fromkeys(values, f"as in {best} of stage {number}")
-        start = starting_params(model, facts.task, list(stage.space))
+        start = starting_params(model, facts.task, list(stage.space)) | _reset_to_default(facts, model)
         for key in every:
             held = [value for name, value in start.items() if kind.main_name(name) == kind.main_name(key)]
             if held:

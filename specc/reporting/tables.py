@@ -114,7 +114,10 @@ def tables(facts: Facts) -> dict[str, Table]:
         "seed_summary": ("Scores over the seeds of the restarts", seed_summary(seeds)),
         "comparisons": (f"Differences in test {called}", _comparisons(facts, others)),
         "slices": (f"Test {called} by slice", slices.filter(metric=metric).drop("metric").to_dicts()),
-        "by_class": (f"Test {facts.class_metric} by class", by_class.rename({"bin": "class"}).to_dicts()),
+        "by_class": (
+            f"Test {facts.class_metric} by class",
+            by_class.rename({"bin": "class", "value": facts.class_metric or "value"}).to_dicts(),
+        ),
         "thresholds": ("Thresholds", _thresholds(facts, others)),
         "external": ("Scores on external tables", _external(facts)),
     }
@@ -209,12 +212,13 @@ def _flow(facts: Facts) -> Rows:
 
 
 def _step(step: dict[str, Any]) -> dict[str, Any]:
+    words = {"has_target": "the target is not missing", "has_curve": "the record is usable"}
     return {
         "step": step["name"],
         "rows left": step["rows_out"],
         "dropped": step["rows_in"] - step["rows_out"],
         "of which unknown": step["rows_unknown"] or None,
-        "condition": " ".join((step["expression"] or "").split()) or None,
+        "condition": words.get(step["name"]) or " ".join((step["expression"] or "").split()) or None,
         "reason": step["reason"] or None,
     }
 

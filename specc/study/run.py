@@ -29,6 +29,7 @@ from specc.study.leaderboard import score_tables
 from specc.study.repeats import unsteady_mean_notes
 from specc.study.results import ModelResult, fit_notes, train_split
 from specc.study.setup import Setup, SetUps, notes_of, set_up_targets
+from specc.study.sign_notes import negative_notes
 from specc.study.slices import slice_table
 from specc.study.tables import fit_tables, from_rows, splits_table
 from specc.terminal.messages import fit_progress, print_notes
@@ -174,7 +175,8 @@ def _findings(
     tables = {"attrition": setup.table.attrition, "dropped": setup.table.dropped}
     target = _task_and_metric(setup) | {"positive": setup.study.task.positive, "test_hash": _test_hash(setup)}
     tables |= {"targets": from_rows([target]), "splits": splits_table(setup), **fit_tables(setup, results)}
-    fits = Findings(tables, fit_notes(results, setup.study.deciding_metric))
+    negative = negative_notes(setup, tables["models"], tables["predictions"])
+    fits = Findings(tables, [*fit_notes(results, setup.study.deciding_metric), *negative])
     scores = score_tables(setup, results)
     of_models = [result.findings for result in results if result.findings]
     concluded = [

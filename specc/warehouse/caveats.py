@@ -1,7 +1,7 @@
 """What is said under a leaderboard: which models tie, and whether other specs used the same test rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,12 +34,14 @@ def metric_called(run: StoredRun, name: str) -> str:
     return entries[name].called(run.positive) if name in entries else name
 
 
-def ties_in_words(run: StoredRun, most: int | None = None, label: Callable[[str], str] = str) -> str | None:
+def ties_in_words(
+    run: StoredRun, most: int | None = None, label: Callable[[str], str] = str, without: Collection[str] = ()
+) -> str | None:
     """A sentence naming the models that tie with the best-ranked one on the first metric, if any do."""
     ties = [
         (label(best), label(model))
         for metric, best, model in query_run(run, TIES).rows
-        if metric == run.metric
+        if metric == run.metric and model not in without
     ]
     if not ties:
         return None

@@ -18,7 +18,9 @@ from specc.quoting import sql_text
 from specc.reporting.figures import style
 from specc.reporting.figures.source import Exhibit, FigureSource, distinct, file_name
 from specc.reporting.figures.style import BLUE, COLOURS, COLUMN, GUIDE, MOST_ROWS, ORANGE, PAGE, RED
+from specc.reporting.model_phrases import reset_keys
 from specc.reporting.seeds import sharing_seeds
+from specc.reporting.settings import default_values
 
 MOST_LEVELS = 10
 SEARCH_SCOPE = "Validation score over the folds of the first split."
@@ -71,9 +73,11 @@ def searches(source: FigureSource) -> Iterator[Exhibit]:
         stage, across, down, scores = grids[model]
         several = frame.filter(model=model)["stage"].n_unique() > 1
         only = f" Only stage {stage + 1} is shown, the last that varies two settings." * several
-        winner = _winner(frame.filter(model=model), stage, across, down)
+        winner = _winner(frame.filter(model=model), stage, across, down, _reset(source, model))
         marked = (
-            "The frame marks the values that were chosen." if winner else "No cell has the chosen values."
+            "The frame marks the values of the final model."
+            if winner
+            else "No cell has the final model's values."
         )
         caption = (
             f"{SEARCH_SCOPE}{only} Each cell holds the best candidate with those two values; "
@@ -176,11 +180,20 @@ def _grid(rows: pl.DataFrame) -> tuple[int, Levels, Levels, list[float]] | None:
     return None
 
 
-def _winner(rows: pl.DataFrame, stage: int, across: Levels, down: Levels) -> tuple[int, int] | None:
+def _reset(source: FigureSource, name: str) -> dict[str, Any]:
+    """The final values of the settings that only earlier stages tried."""
+    models = source.study.target.models if source.study else ()
+    own = next((model for model in models if model.name == name), None)
+    return default_values(source, own, reset_keys(own)) if own else {}
+
+
+def _winner(
+    rows: pl.DataFrame, stage: int, across: Levels, down: Levels, reset: dict[str, Any]
+) -> tuple[int, int] | None:
     """The cell with the chosen values. They may have won in a later stage than the one that is shown."""
 
     def values(params: str) -> list[Any]:
-        return [_settings(params).get(levels.name, ...) for levels in (across, down)]
+        return [(reset | _settings(params)).get(levels.name, ...) for levels in (across, down)]
 
     chosen = list(map(values, rows.filter(chosen=True)["params"]))
     cells = zip(rows.filter(stage=stage)["params"], across.places, down.places, strict=True)
