@@ -59,13 +59,11 @@ def answer(facts: Facts) -> Answer:
         for model, score in facts.deciding.items()
         if model in facts.references and score is not top
     ]
-    units = {"percent": "%", "target": facts.unit(run.about["target"])}
-    unit = units.get(facts.task.metrics[run.metric].unit or "")
     sentences = [_meaning(facts), _spread(facts), _choice(facts), *_margins(facts), *_unvalidated(facts)]
     tied = [name for name, (_, low, high) in _gaps(facts).items() if low <= 0 <= high]
     sentences += [_settings(facts), ties_in_words(run, label=facts.label, without=tied)]
     sentences = [*_decision(facts), *sentences, *_elsewhere(facts), facts.reuse.in_words()]
-    return Answer(cards, unit or "", facts.metric_name, list(filter(None, sentences)))
+    return Answer(cards, facts.score_unit(run.metric), facts.metric_name, list(filter(None, sentences)))
 
 
 def warnings(facts: Facts) -> list[str]:

@@ -80,6 +80,9 @@ class Facts:
         name = self.run.renamed.get(name, name)
         return values_of(self.dataset, name) if name in self.dataset.columns else None
 
+    def is_numeric(self, name: str) -> bool:
+        return (column := self.column(name)) is not None and column.dtype.is_numeric()
+
     @cached_property
     def notes(self) -> list[Note]:
         return [Note(*row) for row in self.table("notes").select(Note._fields).iter_rows()]
@@ -281,6 +284,12 @@ class Facts:
 
     def unit(self, column: str) -> str | None:
         return self.run.about.get("units", {}).get(column)
+
+    def score_unit(self, metric: str) -> str:
+        """The target's unit is that of its axes, which its label may give."""
+        unit = split_unit(self.labels.get(self.target_name, ""))[1] or self.unit(self.target_name)
+        units = {"percent": "%", "target": unit, "target_squared": unit and f"({unit})²"}
+        return units.get(self.task.metrics[metric].unit or "") or ""
 
     def with_unit(self, column: str, wording: str = "{}") -> str:
         """`wording` goes around the name, and the unit after both."""

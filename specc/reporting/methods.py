@@ -253,7 +253,8 @@ def _intervals(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     if not (names := [name for name in facts.metrics if facts.task.metrics[name].needs_interval]):
         return
     level = study.level or Spec.model_fields["level"].default
-    yield f"We took {listed(metric_word(facts, name) for name in names)} from {100 * level:g}% prediction intervals."
+    words = listed(metric_word(facts, name) for name in names)
+    yield f"We took {words} from {100 * level:g}% prediction intervals."
     yield "These came from each split's fold models and their validation errors (CV+)."
     yield "Training and validation rows have no such interval, and so no such score."
 
@@ -334,12 +335,13 @@ def _uncertainty(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         tested = facts.splits.filter(part="test")
         grouped = tested["group_id"].n_unique() < tested["row_id"].n_unique()
         how = "bootstrap" if facts.run.averages_splits else "Bayesian bootstrap"
-        whole = ", in whole groups" * grouped
-        yield f"The 95% intervals of the scores come from a paired {how} of the test rows{whole}."
+        yield f"The 95% intervals of the scores come from a paired {how} of the test rows."
+        if grouped:
+            yield "Groups of rows were resampled whole."
         if not facts.run.averages_splits:
             yield (
                 "Since a sample may miss the worst case, each end of an interval was computed with one "
-                f"added {'group' if grouped else 'row'} that moved the score towards that end."
+                "added observation that moved the score towards that end."
             )
         yield "The intervals do not cover the variation from retraining."
     if facts.table("comparisons")["p_holm"].count():

@@ -176,13 +176,11 @@ def scaling_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         yield f"The target was {steps_phrase(inputs.normalize_target)}."
     yield from _own_preparation(facts, learners)
     rescales = any(set(one.normalize_target) - {"none"} for one in read) and not facts.task.has_classes
-    if rescales:
-        yield "Predictions were transformed back to the target's own units."
     combiners = by_entry([one for one in trained(facts) if isinstance(one, ResolvedCombiner)])
     stacks = [name for name, own in combiners.items() if any(one.entry.kind == "stacking" for one in own)]
     if rescales and stacks:
         names = _some(list(map(facts.label, stacks)))
-        yield f"The meta-model of {names} combined predictions in those units, not on the transformed scale."
+        yield f"In {names}, predictions were first transformed back, and combined in the target's own units."
     raw = by_entry([model for model in models if model.entry.kind in ("formula", "equation")])
     yield from in_sentences("Nothing was scaled for {}.", "The same holds for {}.", map(facts.label, raw))
     logs = [step for one in learners if one.corrected and one.inputs for step in one.inputs.normalize_target]
@@ -269,7 +267,8 @@ def _stage_sentences(facts: Facts, name: str, model: ResolvedModel) -> Iterator[
         if parts:
             yield f"Stage {number}{f' of {name}' * (number == 1)} {', and '.join(parts)}."
     if reset := reset_keys(model):
-        yield f"The last stage decided, so {_some(reset)} went back to {'their fixed values' if reset[1:] else 'its fixed value'} {see(MODELS)}."
+        fixed = "their fixed values" if reset[1:] else "its fixed value"
+        yield f"The last stage decided, so {_some(reset)} went back to {fixed} {see(MODELS)}."
 
 
 def _search_phrase(model: ResolvedModel) -> str:

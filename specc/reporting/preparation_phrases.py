@@ -93,13 +93,9 @@ def _imputing(facts: Facts, inputs: Inputs) -> str:
     if paths:
         return "Missing values were passed to the steps as missing."
     gapped = _gaps(facts, inputs.features)
-    numeric = {
-        bool((column := facts.column(name)) is not None and column.dtype.is_numeric())
-        and name not in inputs.categorical
-        for name in gapped
-    }
-    if inputs.impute == "median" and len(numeric) == 1:
-        return f"Missing values were filled with the {'median' if True in numeric else 'commonest category'}."
+    categories = [name for name in gapped if name in inputs.categorical or not facts.is_numeric(name)]
+    if inputs.impute == "median" and gapped and len(categories) in (0, len(gapped)):
+        return f"Missing values were filled with the {'commonest category' if categories else 'median'}."
     return IMPUTER_WORDS[inputs.impute]
 
 

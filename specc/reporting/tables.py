@@ -134,8 +134,10 @@ def tables(facts: Facts) -> dict[str, Table]:
         found["chosen"] = replace(
             found["chosen"], for_reading=_filled(chosen_for_reading(choices.rows, facts.task)), repeated=2
         )
-    if "leaderboard" in found and facts.task.has_curves:
-        remarks = [*found["leaderboard"].remarks, " ".join(curve_sentences(facts))]
+    if "leaderboard" in found:
+        units = [f"{name} in {unit}" for name in facts.metrics if (unit := facts.score_unit(name))]
+        remarks = [*found["leaderboard"].remarks, *[f"Units: {', '.join(units)}."] * bool(units)]
+        remarks += [" ".join(curve_sentences(facts))] if facts.task.has_curves else []
         found["leaderboard"] = replace(found["leaderboard"], remarks=remarks)
     if "safety" in found:
         found["safety"] = replace(found["safety"], remarks=list(safety_remarks(facts)), is_turned=True)

@@ -47,9 +47,9 @@ def test_methods_give_each_model_its_own_imputer_selection_and_steps(project):
         "For ridge, linear and adaboost, missing values were filled from the 5 nearest",
         "For decision_tree, missing values were passed to the model as missing",
         "For ridge, a tuned number of features were kept, by recursive elimination with ridge regression",
-        "For ridge, the prepared rows went through principal components (n_components = tuned)",
+        "For ridge, the prepared rows went through principal components, with n_components tuned",
         "For adaboost, the prepared rows went through principal components (n_components = 0.95)",
-        "For linear, the prepared rows went through principal components (n_components = varied)",
+        "For linear, the prepared rows went through principal components, with n_components varied",
     )
     assert "median" not in text and "Samplers" not in text
 
@@ -118,7 +118,7 @@ def test_models_that_a_search_tried_are_labelled_by_what_tells_them_apart(projec
 @pytest.mark.needs("ngboost")
 def test_methods_give_own_defaults_libraries_and_what_steps_do_with_gaps(project):
     gap = pl.int_range(60) % 7 > 0
-    table = smooth_table().with_columns(b=pl.when(gap).then("b"), c=pl.when(gap).then("c"))
+    table = smooth_table().with_columns(b=pl.when(gap).then("b"), c=pl.when(gap).then(pl.int_range(60) % 2))
     run = project.run(
         SPLIT + "models:\n  kernel_ridge: {}\n  lasso: {search: {grid: {alpha: [0.1, 1]}}, untuned: true}\n"
         "  ngb: {kind: ngboost.NGBRegressor, params: {n_estimators: 2}}\n"
@@ -130,7 +130,7 @@ def test_methods_give_own_defaults_libraries_and_what_steps_do_with_gaps(project
         text,
         f"ngboost {version('ngboost')}",
         "For ridge, missing values were filled by the step sklearn.impute.SimpleImputer.",
-        "at most two values",
+        "only two values",
     )
     fixed = fixed_settings(Facts(run))
     assert fixed["kernel_ridge"] == "kernel = rbf; alpha = 0.3"

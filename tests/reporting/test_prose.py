@@ -36,7 +36,7 @@ def test_every_normalization_has_words():
         ("{test: {folds: 2}, folds: 2, order: c}", ["2 successive blocks along c"], "nested"),
         ("{test: {column: kind}, folds: 2}", ["2 values of kind was left out once"], "at random"),
         ("{test: {where: c > 2.5}, folds: 2}", ["met a fixed condition were held out"], "at random"),
-        ("{test: 0.25, folds: 2, group: lot}", ["equal in lot", "the 20 groups"], "independent"),
+        ("{test: 0.25, folds: 2, group: lot}", ["grouped by lot", "the 20 groups"], "independent"),
     ],
 )
 def test_methods_describe_the_split(project, split, said, unsaid):

@@ -5,6 +5,7 @@ import re
 
 import polars as pl
 import pytest
+import xgboost
 
 from specc.catalogue.analyses import ANALYSES
 from specc.catalogue.names import RULES
@@ -15,6 +16,7 @@ from specc.reporting.facts import Facts
 from specc.reporting.figures import tuning
 from specc.reporting.figures.source import FigureSource
 from specc.reporting.model_sentences import RULE_WORDS
+from specc.reporting.settings import XGBOOST_DEFAULTS
 from specc.reporting.tables import tables
 from tests.projects import Project, smooth_table
 from tests.reporting.prose import fixed_settings, methods_text, rows_of
@@ -31,7 +33,7 @@ STUDY = """
         params: {max_depth: 17, min_samples_leaf: 13, min_samples_split: 3, max_features: 3}
         search:
           - {grid: {max_depth: [2, 4, null], min_samples_leaf: [1, 3]}, keep: 2}
-          - {grid: {min_samples_split: [2, 9]}}
+          - {grid: {min_samples_split: [2, 9], ccp_alpha: [0.1]}}
           - {grid: {max_depth: kept, min_samples_leaf: kept}}
       adaboost:
         params: {n_estimators: 2, estimator: {kind: decision_tree, params: {max_depth: 19, max_features: 2}}}
@@ -77,6 +79,7 @@ def test_chosen_settings_are_the_stored_ones(study):
         ("staged", "min_samples_leaf"): "params->'min_samples_leaf'",
         ("adaboost", "estimator.max_depth"): "params->'$.estimator.params.max_depth'",
         ("best", "best seed"): "details->'$.seeds[0]'",
+        ("stack", "intercept"): "details->'intercept'",
         ("stack", "weight of staged"): "details->'$.weights.staged'",
     }
     for (model, setting), path in paths.items():
@@ -93,7 +96,7 @@ def test_a_starting_value_is_given_only_where_it_held(study):
     fixed = fixed_settings(facts)
     # The last stage does not name `min_samples_split`, so its starting value is the scored one.
     assert stored(project, "staged", "params->'min_samples_split'") == [3, 3, 3]
-    assert fixed["staged"] == "min_samples_split = 3; max_features = 3"
+    assert fixed["staged"] == "min_samples_split = 3; max_features = 3; ccp_alpha = 0.0"
     assert fixed["adaboost"] == "n_estimators = 2; estimator = a decision tree (max_features = 2)"
     spaces = {(row["stage"], row["setting"]): row["values"] for row in rows_of(facts, "searches")}
     assert spaces["2", "max_depth"] == "held at 17" and spaces["1", "max_depth"] == "2, 4, none"
@@ -154,6 +157,38 @@ def test_the_search_map_frames_the_winner(study):
     ticks = axes.get_xticklabels()[column], axes.get_yticklabels()[row]
     for key, tick in zip((axes.get_xlabel(), axes.get_ylabel()), ticks, strict=True):
         assert tick.get_text() == str(stored(project, "staged", f"params->'{key}'")[0])
+
+
+def test_the_defaults_of_xgboost_are_its_own():
+    booster = xgboost.XGBRegressor(n_jobs=1).fit([[0], [1]], [0, 1]).get_booster()
+    own = json.loads(booster.save_config())["learner"]["gradient_booster"]["tree_train_param"]
+    own["n_estimators"] = booster.num_boosted_rounds()
+    assert {key: float(own[key]) for key in XGBOOST_DEFAULTS} == pytest.approx(XGBOOST_DEFAULTS)
+
+
+def test_a_reset_setting_a_labels_unit_and_negative_predictions_are_stated(project):
+    run = project.run(
+        """
+        features: [a, b]
+        split: {test: 0.5, folds: 2}
+        labels: {y: Load (kN)}
+        models:
+          linear: {}
+          xgboost:
+            search:
+              - {grid: {max_depth: [1, 2], min_child_weight: [1, 5], n_estimators: [2]}}
+              - {grid: {max_depth: kept, n_estimators: [2]}}
+        """,
+        smooth_table(60).with_columns(y=(6 * pl.col("a").rank() / 60).exp()),
+    )
+    source = FigureSource(run)
+    assert fixed_settings(source)["xgboost"] == "n_estimators = 2; min_child_weight = 1"
+    (figure,) = [one for one in tuning.searches(source) if one.title == "Search of xgboost"]
+    assert "The frame marks" in figure.caption
+    assert answer(source).unit == "kN" and f"XGBoost {xgboost.__version__}" in methods_text(source)
+    below = project.sql("FROM predictions WHERE model = 'linear' AND part = 'test' AND predicted < 0").height
+    (note,) = source.noted("negative_prediction")
+    assert f"`linear` ({below} of 30)" in note
 
 
 def test_many_splits_are_summed_up_for_reading(study, monkeypatch):
