@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -12,8 +12,9 @@ import polars as pl
 
 from specc.data.expressions.checks import parse
 from specc.data.expressions.latex import latex
-from specc.data.expressions.symbols import symbol
-from specc.labels import MARKED, split_unit
+from specc.data.expressions.readable import readable
+from specc.data.expressions.symbols import symbol, upright
+from specc.labels import MARKED, label_in, split_unit
 from specc.notation import as_factor
 from specc.prose import counted, listed
 from specc.reporting.answer import bracketed
@@ -40,6 +41,8 @@ class PrintedEquation:
     is_fitted: bool
     lines: list[str]
     """In LaTeX, with the target on the left."""
+    remarks: list[str]
+    """What a linear model does that its lines leave out."""
     sentences: list[str]
     tables: dict[str, Table]
 
@@ -63,33 +66,68 @@ def final_equations(facts: Facts) -> list[PrintedEquation]:
     models = [model for model in facts.with_role("model", "combiner", "untuned") if model in final]
     models = models[:MOST_PRINTED]
     printed, fixed, factors = [], fixed_formulas(facts.run), factors_of(facts.run, models)
+    printed_as = _printed_as(facts, _names(facts, [final[model]["expression"] for model in models]))
+    set_as = {name: one for name, (_, one) in printed_as.items()}
     for at, model in enumerate(models):
-        expression = final[model]["expression"]
+        expression = shown = final[model]["expression"]
         constants = json.loads(final[model]["details"] or "{}").get("constants") or {}
-        names = [facts.target_name, *parse(expression).columns]
-        printed_as = _printed_as(facts, names)
-        set_as = {name: one for name, (_, one) in printed_as.items()}
-        shown = {name: name for name in names if printed_as} | {
-            name: one for name, (one, _) in printed_as.items()
-        }
-        symbols = [_symbol(facts, name, shown.get(name)) for name in names]
-        right = final[model]["latex"]
-        if set_as.keys() - names[:1]:
-            right = latex(expression, set_as, _rows(facts, names[1:]))
-        tables = {
-            "symbols": ("Symbols and range of validity", symbols),
-            "constants": ("Constants", [{"constant": name, "value": one} for name, one in constants.items()]),
-        }
+        names, right, remarks = _names(facts, [expression]), final[model]["latex"], []
+        rows = _rows(facts, names[1:])
+        if facts.models.filter(model=model)["kind"][0] not in ("equation", "formula"):
+            others = [one["expression"] for one in final.values()]
+            short = readable(expression, names[0], others, rows, lambda name: _in_text(name, printed_as))
+            shown, remarks = short.expression, short.remarks
+        if shown != expression or set_as.keys() & names[1:]:
+            right = latex(shown, set_as, rows)
+        values = [{"constant": name, "value": one} for name, one in constants.items()]
+        tables = _symbols(facts, names, printed_as) | with_rows({"constants": ("Constants", values)})
         lines = lines_of(f"{set_as.get(names[0]) or symbol(names[0])} = {right}")
         is_fitted = model not in fixed
         has_factors = factors.get(model, {}).get("characteristic") is not None
         sentences = list(_standing(facts, model, is_fitted, has_factors))
         printed.append(
             PrintedEquation(
-                model, facts.label(model), at, expression, is_fitted, lines, sentences, with_rows(tables)
+                model, facts.label(model), at, expression, is_fitted, lines, remarks, sentences, tables
             )
         )
     return printed
+
+
+def all_symbols(facts: Facts, equations: Sequence[PrintedEquation]) -> dict[str, Table]:
+    """One table for the page, where each equation's own would mostly repeat the others."""
+    names = _names(facts, [one.expression for one in equations])
+    return _symbols(facts, names, _printed_as(facts, names))
+
+
+def _names(facts: Facts, expressions: Sequence[str]) -> list[str]:
+    return list(
+        dict.fromkeys([facts.target_name, *(name for one in expressions for name in parse(one).columns)])
+    )
+
+
+def _symbols(facts: Facts, names: Sequence[str], printed_as: dict[str, tuple[str, str]]) -> dict[str, Table]:
+    """A CSV file holds no mathematics, so only what is read has each symbol as it is set."""
+
+    def table(shown: dict[str, str]) -> Table:
+        rows = [_symbol(facts, name, shown.get(name)) for name in names]
+        return with_rows({"symbols": ("Symbols and range of validity", rows)})["symbols"]
+
+    renamed = bool(printed_as.keys() & names)
+    stored = table({name: printed_as.get(name, (name,))[0] for name in names if renamed})
+    if not renamed and all(symbol(name) in (name, upright(name)) for name in names):
+        return {"symbols": stored}
+    shown = table({name: _in_text(name, printed_as) for name in names}).shown
+    return {"symbols": replace(stored, for_reading=shown)}
+
+
+def _in_text(name: str, printed_as: dict[str, tuple[str, str]]) -> str:
+    """The column as the equation shows it, for a sentence or a cell."""
+    name = printed_as.get(name, (name,))[0]
+    if MARKED.fullmatch(name) or symbol(name) == upright(name):
+        return name
+    source = f"${symbol(name)}$"
+    # What a label may not hold comes back as it went in.
+    return name if (found := label_in(name, {name: source})) == source else found
 
 
 def _printed_as(facts: Facts, names: Sequence[str]) -> dict[str, tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from unicodedata import east_asian_width
@@ -10,7 +10,7 @@ from unicodedata import east_asian_width
 from markupsafe import Markup
 
 from specc.labels import CLOSE, OPEN, plain
-from specc.reporting.tables import Table, in_blocks
+from specc.reporting.tables import Table
 from specc.warehouse.formats import PlainTable, cell_text
 
 PRINT_WIDTH = 500
@@ -37,7 +37,7 @@ def breakable(text: str, whole: int = LONG) -> Markup:
     parts = re.split(rf"(\s+|{OPEN}[^{CLOSE}]*{CLOSE})", text)
     # Every second part is a space or a label's mathematics, which stays whole.
     return Markup("").join(
-        part if at % 2 else Markup("<wbr>").join(_pieces(part, whole)) for at, part in enumerate(parts)
+        part if at % 2 else Markup("<wbr>").join(pieces_of(part, whole)) for at, part in enumerate(parts)
     )
 
 
@@ -45,7 +45,7 @@ def in_cell(value: object) -> Markup:
     return breakable(cell_text(value), SHORT)
 
 
-def _pieces(word: str, whole: int = SHORT) -> list[str]:
+def pieces_of(word: str, whole: int = SHORT) -> list[str]:
     """A piece that is too long for any column is cut wherever it must be."""
     if len(word) <= whole:
         return [word]
@@ -57,20 +57,33 @@ def column_classes(table: PlainTable) -> list[str]:
     key = _key(table)
     return [
         " ".join(["key"] * (at == key) + ["number"] * is_number + ["long"] * _is_long(cells))
-        for at, (is_number, (_, *cells)) in enumerate(zip(table.numeric(), _columns(table), strict=True))
+        for at, (is_number, (_, *cells)) in enumerate(zip(table.numeric(), columns_of(table), strict=True))
     ]
 
 
 def printed(table: Table) -> list[PlainTable]:
-    """Blocks of its columns that each fit a page, and each start with those that name the rows."""
+    return in_blocks(table, PRINT_WIDTH, _points)
+
+
+def in_blocks(table: Table, width: float, points: Callable[[Sequence[Any]], float]) -> list[PlainTable]:
+    """Its columns, as many at a time as fit the width. Each block starts with those that name the rows."""
     shown = table.shown
-    count = table.repeated or _naming(shown)
-    while count > 1 and sum(map(_points, _columns(shown)[:count])) > PRINT_WIDTH * 0.6:
-        count -= 1
-    return in_blocks(shown, count, PRINT_WIDTH, _points)
+    columns, repeated = columns_of(shown), table.repeated or _naming(shown)
+    widths = list(map(points, columns))
+    while repeated > 1 and sum(widths[:repeated]) > min(
+        width * 0.6, width - max(widths[repeated:], default=0)
+    ):
+        repeated -= 1
+    blocks, used = [columns[:repeated]], sum(widths[:repeated])
+    for column, own in zip(columns[repeated:], widths[repeated:], strict=True):
+        if len(blocks[-1]) > repeated and used + own > width:
+            blocks, used = [*blocks, columns[:repeated]], sum(widths[:repeated])
+        blocks[-1].append(column)
+        used += own
+    return [PlainTable(heading, rows) for heading, *rows in (zip(*one, strict=True) for one in blocks)]
 
 
-def _columns(table: PlainTable) -> list[Sequence[Any]]:
+def columns_of(table: PlainTable) -> list[Sequence[Any]]:
     return list(zip(table.columns, *table.rows, strict=True))
 
 
@@ -103,7 +116,7 @@ def _points(column: Sequence[Any]) -> float:
 
 
 def _wrapped(text: str) -> list[str]:
-    return [piece for word in text.split() for piece in _pieces(word)]
+    return [piece for word in text.split() for piece in pieces_of(word)]
 
 
 def _letters(text: str) -> float:

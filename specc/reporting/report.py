@@ -20,7 +20,7 @@ from specc.reporting.designs.figures import design_figures
 from specc.reporting.designs.phrases import asked, cautions, design_methods, summary
 from specc.reporting.designs.question import Answered
 from specc.reporting.designs.tables import design_tables
-from specc.reporting.equations import PrintedEquation, final_equations
+from specc.reporting.equations import PrintedEquation, all_symbols, final_equations
 from specc.reporting.facts import Facts
 from specc.reporting.figures import (
     confusion,
@@ -43,6 +43,7 @@ from specc.reporting.methods import methods
 from specc.reporting.safety import safety_figure
 from specc.reporting.shared import labelled
 from specc.reporting.tables import Table, data_tables, tables
+from specc.reporting.tabulars import as_tabulars
 from specc.warehouse.designs import questions_of
 from specc.warehouse.formats import as_csv, as_markdown, save
 from specc.warehouse.queries import query_run
@@ -145,7 +146,7 @@ def write_report(run: StoredRun, output: Path, folder: Path | None, options: Opt
     named = _tables(parts, printed)
     for name, table in named.items():
         write(folder / f"{name}.md", as_markdown(table.shown).encode())
-        write(folder / f"{name}.tex", table.latex.encode())
+        write(folder / f"{name}.tex", as_tabulars(table).encode())
     for name, table in (_unlabelled_tables(run, sources) if sources[0].labels else named).items():
         write(folder / f"{name}.csv", as_csv(table.result).encode())
 
@@ -224,7 +225,12 @@ def _page(
     )
     environment.filters |= {"rounded": rounded, "cell": in_cell, "prose": _prose, "picture": Picture}
     environment.filters |= {"breakable": breakable, "column_classes": column_classes, "printed": printed}
-    environment.filters |= {"asked": asked, "summary": summary, "cautions": cautions}
+    environment.filters |= {
+        "asked": asked,
+        "summary": summary,
+        "cautions": cautions,
+        "all_symbols": all_symbols,
+    }
     facts = [target.facts for target in targets]
     return environment.get_template("report.html.jinja").render(
         run=run,

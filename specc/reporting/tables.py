@@ -18,15 +18,13 @@ from specc.reporting.metric_phrases import curve_sentences
 from specc.reporting.safety import SAFETY_TITLE, safety_remarks, safety_rows
 from specc.reporting.seeds import seed_rows, seed_summary
 from specc.reporting.shared import merged
-from specc.warehouse.formats import PlainTable, as_latex, cell_text
+from specc.warehouse.formats import PlainTable
 from specc.warehouse.runs import PICKING
 
 ALL_PAIRS_UP_TO = 20
 """With more models, each is shown against the best alone."""
 NOISE = 1e-6
 """Under this, a number would be written with an exponent."""
-PAGE_WIDTH = 345
-"""The text of LaTeX's `article`, in points."""
 
 Rows = list[dict[str, Any]]
 
@@ -51,32 +49,6 @@ class Table:
         lines = [self.result.columns, *(list(map(rounded, row)) for row in self.result.rows)]
         heading, *rows = zip(*lines, strict=True) if self.is_turned else lines
         return PlainTable(heading, rows)
-
-    @property
-    def latex(self) -> str:
-        """A table that is wider than a page goes on in a further `tabular`."""
-        if not (self.is_turned or self.repeated):
-            return as_latex(self.shown)
-        blocks = in_blocks(self.shown, max(self.repeated, 1), PAGE_WIDTH, _points)
-        return "\\par\\medskip\n".join(rf"\noindent{as_latex(one)}" for one in blocks)
-
-
-def in_blocks(
-    table: PlainTable, repeated: int, width: float, points: Callable[[Sequence[Any]], float]
-) -> list[PlainTable]:
-    """Its columns, as many at a time as fit the width. Each block starts with the `repeated` first ones."""
-    columns = list(zip(table.columns, *table.rows, strict=True))
-    blocks = [columns[:repeated]]
-    for column in columns[repeated:]:
-        if len(blocks[-1]) > repeated and sum(map(points, [*blocks[-1], column])) > width:
-            blocks.append(columns[:repeated])
-        blocks[-1].append(column)
-    return [PlainTable(heading, rows) for heading, *rows in (zip(*one, strict=True) for one in blocks)]
-
-
-def _points(column: Sequence[Any]) -> int:
-    """About how wide it is set, with the space on both sides."""
-    return 12 + 5 * max(len(cell_text(value)) for value in column)
 
 
 def data_tables(*targets: Facts) -> dict[str, Table]:

@@ -196,10 +196,18 @@ def equations_in_words(run: StoredRun, ranked: Sequence[str]) -> Iterator[str]:
             yield f"`{best}`, fitted to all rows, is too long to print. It is in the table `equations`."
     for model in models:
         # Reading expressions needs Polars, which other runs are shown without.
+        from specc.data.expressions.readable import readable, with_brackets
         from specc.data.expressions.rounding import with_digits
 
-        text = " ".join(with_digits(found[model][0], 6).split())
-        yield f"`{model}`, fitted to all rows: {run.about['target']} = {text}"
+        text, remarks, target = found[model][0], [], run.about["target"]
+        if found[model][2]:
+            others = query_run(run, "SELECT expression FROM equations WHERE split IS NULL").rows
+            shown = readable(text, target, [one for (one,) in others])
+            text, remarks = with_brackets(shown.expression), shown.remarks
+        text = " ".join(with_digits(text, 6).split())
+        yield ". ".join(
+            filter(None, [f"`{model}`, fitted to all rows: {target} = {text}", " ".join(remarks)])
+        )
 
 
 def _seeds(run: StoredRun) -> Iterator[Board]:

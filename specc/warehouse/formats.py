@@ -109,16 +109,15 @@ def as_markdown(result: PlainTable) -> str:
     return line(result.columns) + rule + "".join(map(line, result.rows))
 
 
+def latex_cell(value: object) -> str:
+    return written(cell_text(value), lambda text: text.translate(LATEX_ESCAPES), lambda one: f"${one.latex}$")
+
+
 def as_latex(result: PlainTable) -> str:
     """A `tabular` that needs no package."""
 
-    def cell(value: object) -> str:
-        return written(
-            cell_text(value), lambda text: text.translate(LATEX_ESCAPES), lambda one: f"${one.latex}$"
-        )
-
     def line(row: Sequence[Any]) -> str:
-        return " & ".join(map(cell, row)) + r" \\"
+        return " & ".join(map(latex_cell, row)) + r" \\"
 
     alignment = "".join("r" if numeric else "l" for numeric in result.numeric())
     body = [r"\hline", line(result.columns), r"\hline", *map(line, result.rows), r"\hline"]

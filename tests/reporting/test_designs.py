@@ -9,6 +9,7 @@ import pytest
 import specc
 from specc.reporting.layout import printed
 from specc.reporting.tables import Table
+from specc.reporting.tabulars import as_tabulars
 from specc.warehouse.formats import PlainTable
 from tests.projects import Project, smooth_table
 from tests.reporting.test_figures import figures_of
@@ -111,4 +112,4 @@ def test_a_wide_table_loses_no_column_in_print_or_latex():
     assert len(printed(table)) > 1
     assert all(block.columns[0] == "design" for block in printed(table))
     assert [name for block in printed(table) for name in block.columns[1:]] == names
-    assert re.findall(r"ingredient\d+", table.latex) == names
+    assert re.findall(r"ingredient\d+", as_tabulars(table)) == names

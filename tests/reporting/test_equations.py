@@ -65,7 +65,8 @@ def test_each_final_equation_is_set_and_given_as_text(study):
         assert ("only if its form and constants were not found" in block) == (model == "code")
         assert ("would be no test score" in block) == (model != "code")
     assert "<b>" not in page_of(study)
-    assert ">x1</td><td>압축강도</td>" in block_of(study, "linear")
+    (symbols,) = re.findall('<table class="symbols">.*?</table>', page_of(study), re.S)
+    assert "<sub>1</sub></span></td><td>압축강도</td>" in symbols
 
 
 def test_the_range_is_the_tables_and_the_constants_are_those_of_all_rows(study):

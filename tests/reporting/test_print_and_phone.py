@@ -2,6 +2,8 @@
 
 import base64
 import re
+import shutil
+import subprocess
 from collections import Counter
 
 import numpy as np
@@ -38,8 +40,21 @@ def wide(tmp_path_factory):
         patch.setenv("SPECC_CACHE", str(project.folder / "cache"))
         patch.setattr("specc.reporting.report.FIGURES", (scores.leaderboard, confusion.confusion))
         project.run(SPEC, table.with_columns(y=pl.Series([f"failure mode {at}" for at in classes])))
-        specc.report("study", project.folder / "page.html", project=project.folder)
+        specc.report(
+            "study", project.folder / "page.html", figures=project.folder / "out", project=project.folder
+        )
     return project
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed.")
+def test_every_latex_table_fits_an_article_page(wide):
+    tables = {path.stem: path.read_text(encoding="utf-8") for path in (wide.folder / "out").glob("*.tex")}
+    assert all(tables[name].count(r"\begin{tabular}") > 1 for name in ("leaderboard", "by_class"))
+    body = "".join(tables.values())
+    wide.write("paper.tex", rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}")
+    command = ["pdflatex", "-interaction=nonstopmode", "paper"]
+    done = subprocess.run(command, cwd=wide.folder, capture_output=True)
+    assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout.decode(errors="replace")
 
 
 def packed(text):
