@@ -22,6 +22,7 @@ from specc.reporting.facts import Facts
 from specc.reporting.mathematics import as_display, as_svg, lines_of
 from specc.reporting.tables import Table, with_rows
 from specc.warehouse.factors import factors_of, fixed_formulas
+from specc.warehouse.formats import latex_cell
 
 MOST_OPEN = 4
 """Further equations are folded away."""
@@ -56,7 +57,9 @@ class PrintedEquation:
 
     @property
     def display(self) -> str:
-        return as_display(self.lines)
+        """With its remarks. One in a script that plain LaTeX lacks is a comment."""
+        remarks = ["% " * (max(MARKED.sub("", one)) > "ÿ") + latex_cell(one) + "\n" for one in self.remarks]
+        return as_display(self.lines) + "".join(remarks)
 
 
 def final_equations(facts: Facts) -> list[PrintedEquation]:

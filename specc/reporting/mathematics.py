@@ -13,11 +13,14 @@ from specc.reporting.figures import style
 
 LINE = 58
 """About as many letters as fit across the text of a paper."""
+PAGE = 24
+"""As many lines as fit on its page."""
 FONT = "STIXGeneral"
 
 _SUMS, _PRODUCTS = (" + ", " - "), (r" \cdot ", r"\,")
 _TOKEN = re.compile(r" (?:[+-]|\\cdot) |\\[a-zA-Z]+|\\.|.", re.DOTALL)
 _UNSEEN = re.compile(r"\\(?:left|right|math[a-z]+|text[a-z]*|operatorname|[,;!])|[{} ]")
+_SPACES = {" + ": 1, " - ": 1, "=": 1, r"\times": 1.2, r"\,": 0.3, r"\left": 0.3}
 _FRACTION = re.compile(r"\\d?frac")
 
 
@@ -72,7 +75,7 @@ def _width(tokens: Sequence[str]) -> float:
             width, at = width + 0.7 * _width(tokens[at + 1 : end]), end
         else:
             seen = not _UNSEEN.fullmatch(tokens[at])
-            width, at = width + seen + (tokens[at] in _SUMS), at + 1
+            width, at = width + seen + _SPACES.get(tokens[at], 0), at + 1
     return width
 
 
@@ -109,9 +112,10 @@ def as_svg(lines: Sequence[str]) -> bytes | None:
 
 
 def as_display(lines: Sequence[str]) -> str:
-    """A numbered equation. It is an `array`, which needs no package."""
-    body = lines[0]
-    if len(lines) > 1:
-        rows = "\\\\[1ex]\n\\displaystyle\\qquad ".join(lines)
-        body = f"\\begin{{array}}{{l}}\n\\displaystyle {rows}\n\\end{{array}}"
-    return f"\\begin{{equation}}\n{body}\n\\end{{equation}}\n"
+    """A numbered equation that needs no package. One that is longer than a page comes in parts."""
+    if len(lines) == 1:
+        return f"\\begin{{equation}}\n{lines[0]}\n\\end{{equation}}\n"
+    rows = [r"\displaystyle" + r"\qquad" * bool(at) + f" {line}" for at, line in enumerate(lines)]
+    parts = ["\\\\[1ex]\n".join(rows[at : at + PAGE]) for at in range(0, len(rows), PAGE)]
+    *first, last = (f"\\begin{{array}}{{l}}\n{part}\n\\end{{array}}" for part in parts)
+    return "".join(f"\\[\n{part}\n\\]\n\n" for part in first) + as_display([last])

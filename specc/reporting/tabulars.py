@@ -19,8 +19,8 @@ WIDTH, LINES = 340, 52
 """The points across and the lines down a page, in `\\footnotesize`, less some to spare."""
 EM, PADDING = 8.6, 8
 """In points: the em of that size, whose letters are wide, and the space on a cell's two sides."""
-WRAPPED, UNBROKEN = 64, 100
-"""In points: a column is not wrapped to less than the first, and a word over the second is cut."""
+WRAPPED, TIGHT, UNBROKEN = 64, 44, 100
+"""In points: a wrapped column's least width, the same if that keeps a table whole, and the widest word."""
 CELL_LINES = 12
 
 _BREAK, _MATHEMATICS = r"\allowbreak{}", f"{OPEN}[^{OPEN}{CLOSE}]*{CLOSE}"
@@ -28,14 +28,16 @@ _BREAK, _MATHEMATICS = r"\allowbreak{}", f"{OPEN}[^{OPEN}{CLOSE}]*{CLOSE}"
 
 def as_tabulars(table: Table) -> str:
     """One `tabular` after another, between which a page may end. Each has the headings."""
-    blocks = in_blocks(table, WIDTH, lambda column: PADDING + _least(column))
-    body = "\\par\\medskip\n".join(one for block in blocks for one in _tabulars(block))
+    is_tight = sum(PADDING + _least(column, TIGHT) for column in columns_of(table.shown)) <= WIDTH
+    wrapped = TIGHT if is_tight else WRAPPED
+    blocks = in_blocks(table, WIDTH, lambda column: PADDING + _least(column, wrapped))
+    body = "\\par\\medskip\n".join(one for block in blocks for one in _tabulars(block, wrapped))
     return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{{PADDING // 2}pt}}%\n{body}\\par}}\n"
 
 
-def _tabulars(block: PlainTable) -> Iterator[str]:
+def _tabulars(block: PlainTable, wrapped: int) -> Iterator[str]:
     columns, numeric = columns_of(block), block.numeric()
-    widths = _widths(columns)
+    widths = _widths(columns, wrapped)
     kinds = [
         f"p{{{width}pt}}" if width < _whole(cells) else "lr"[is_number]
         for (_, *cells), width, is_number in zip(columns, widths, numeric, strict=True)
@@ -67,9 +69,9 @@ def _tabulars(block: PlainTable) -> Iterator[str]:
         yield "\n".join([rf"\noindent\begin{{tabular}}{{{''.join(kinds)}}}", *body, r"\end{tabular}"])
 
 
-def _widths(columns: Sequence[Sequence[Any]]) -> list[int]:
+def _widths(columns: Sequence[Sequence[Any]], wrapped: int) -> list[int]:
     """What the page has left goes to the cells that wrap, most to the longest, and then to the headings."""
-    widths = list(map(_least, columns))
+    widths = [_least(column, wrapped) for column in columns]
     for wanted in ([_whole(column[1:]) for column in columns], list(map(_whole, columns))):
         while sum(widths) + PADDING * len(widths) < WIDTH:
             if not (short := [at for at, width in enumerate(widths) if width < wanted[at]]):
@@ -78,10 +80,10 @@ def _widths(columns: Sequence[Sequence[Any]]) -> list[int]:
     return widths
 
 
-def _least(column: Sequence[Any]) -> int:
+def _least(column: Sequence[Any], wrapped: int) -> int:
     whole = _whole(column[1:])
     pieces = [piece for value in column for word in _words(cell_text(value)) for piece in word]
-    return max(_whole(pieces), min(whole, WRAPPED), min(whole // CELL_LINES, WIDTH // 2))
+    return max(_whole(pieces), min(whole, wrapped), min(whole // CELL_LINES, WIDTH // 2))
 
 
 def _whole(values: Sequence[Any]) -> int:

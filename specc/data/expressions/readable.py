@@ -98,7 +98,8 @@ def _between(low: str, high: str) -> str:
 
 def _replaced(pattern: re.Pattern[str], by: Callable[..., str], text: str) -> str:
     """What is quoted cannot match, but `by` gets each group as it is written."""
-    pieces, at = [], 0
+    pieces: list[str] = []
+    at = 0
     for found in pattern.finditer(masked(text)):
         groups = (text[slice(*found.span(group + 1))] for group in range(pattern.groups))
         pieces, at = [*pieces, text[at : found.start()], by(*groups)], found.end()
