@@ -12,9 +12,10 @@ from specc.estimators.training import FitError, outputs_of
 from specc.fitting.rows import Rows
 from specc.fitting.threads import side_by_side
 from specc.notes import Note
+from specc.prediction.background import background_of
 from specc.prediction.final_model import FinalModel
 from specc.prediction.predictions import PredictedTable, with_null_rows
-from specc.prediction.shapley import Explainer, background_rows
+from specc.prediction.shapley import Explainer
 from specc.program.raw_inputs import RawInputs
 from specc.program.rows import derivation, with_columns
 from specc.prose import quoted
@@ -40,7 +41,7 @@ def explained(final: FinalModel, new: Table, predicted: PredictedTable, threads:
         return outputs_of(final.fitted, Rows(features)).as_matrix()
 
     known, random = inputs.frame(), np.random.default_rng(study.validation.seed)
-    background = known[background_rows(loaded.rows.y, random)]
+    background = background_of(known, predict, random)
     explainer = Explainer(final.fitted, inputs, predict, background, random)
     rows = _like(known, with_columns(loaded, new, inputs.names).frame).filter(predicted.usable)
     values, failures = _values(explainer, rows, predicted.predictions.as_matrix(), threads)

@@ -15,7 +15,6 @@ from specc.columns import first_equal_row
 from specc.prediction.shapley_structure import by_structure
 from specc.program.raw_inputs import RawInputs
 
-BACKGROUND_ROWS = 50
 EXACT_INPUTS = 8
 ORDERS = 4
 """With more inputs: the orders in which they enter each background row, each forwards and backwards."""
@@ -23,13 +22,6 @@ _BATCH_ROWS = 50_000
 _BATCH_CELLS = 2_000_000
 _ROUNDING = 1e-5
 """What 32-bit trees may lose of a sum, as a share of the range of the predictions."""
-
-
-def background_rows(targets: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Positions at even steps through the sorted targets. A random few would miss a skewed target's mean."""
-    shuffled = random.permutation(len(targets))
-    ranked, count = shuffled[np.argsort(targets[shuffled], kind="stable")], min(len(targets), BACKGROUND_ROWS)
-    return np.sort(ranked[(2 * np.arange(count) + 1) * len(targets) // (2 * count)])
 
 
 class Coalitions(NamedTuple):

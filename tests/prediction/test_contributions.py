@@ -7,6 +7,7 @@ import pytest
 import specc
 from specc.errors import UserError
 from specc.prediction import shapley
+from specc.prediction.background import background_of
 from tests.projects import Project, smooth_table
 from tests.study.test_curves import FEATURES, START, TABLE, write_records
 
@@ -101,11 +102,19 @@ def test_values_from_predictions_are_those_of_the_shap_library(project, watched,
     np.testing.assert_allclose(values[..., 0], expected, atol=error * np.abs(expected).max())
 
 
-def test_the_background_has_a_skewed_targets_mean_and_the_classes_shares():
+def test_the_background_has_the_mean_prediction_and_each_inputs_mean_gaps_and_categories():
     random = np.random.default_rng(0)
-    sizes, classes = random.lognormal(0, 0.8, 400), random.permutation(["rare"] * 40 + ["usual"] * 360)
-    assert sizes[shapley.background_rows(sizes, random)].mean() == pytest.approx(sizes.mean(), rel=0.03)
-    assert (classes[shapley.background_rows(classes, random)] == "rare").sum() == 5
+    a, b = random.lognormal(0, 0.8, (2, 400))
+    kind = random.permutation(["rare"] * 40 + [None] * 80 + ["usual"] * 280).tolist()
+    rows = pl.DataFrame({"a": a, "b": b, "kind": kind, "empty": None}).with_columns(
+        gappy=pl.when(pl.col("a") > 1).then("b")
+    )
+    few = background_of(rows, lambda rows: (rows["a"] * rows["b"]).to_numpy()[:, None], random)
+    assert len(few.unique()) == 50
+    assert (few["a"] * few["b"]).mean() == pytest.approx((a * b).mean(), rel=0.01)
+    assert (few["a"].mean(), few["b"].mean()) == pytest.approx((a.mean(), b.mean()), rel=0.02)
+    assert ((few["kind"] == "rare").sum(), few["kind"].null_count()) == (5, 10)
+    assert few["gappy"].null_count() == pytest.approx(rows["gappy"].null_count() / 8, abs=1)
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from specc.notes import Note
-from specc.prediction.shapley import Explainer, background_rows
+from specc.prediction.background import background_of
+from specc.prediction.shapley import Explainer
 from specc.study.analyses.analysis import Findings
 from specc.study.analyses.probe import Explanation, Probe
 
@@ -30,15 +31,12 @@ class Shap(Explanation):
                 "Raise `analyses.shap.rows` to explain more."
             )
             probe.notes.append(Note(self.name, self.name, message))
-        typical = split.train[background_rows(probe.setup.rows.y[split.train], probe.random(0))]
-        rows, background = probe.frame[at], probe.frame[typical]
-        explainer = Explainer(
-            probe.fitted,
-            probe.inputs,
-            lambda frame: probe.predict(frame).as_matrix(),
-            background,
-            probe.random(2),
-        )
+
+        def predict(frame: pl.DataFrame) -> np.ndarray:
+            return probe.predict(frame).as_matrix()
+
+        rows, background = probe.frame[at], background_of(probe.frame[split.train], predict, probe.random(0))
+        explainer = Explainer(probe.fitted, probe.inputs, predict, background, probe.random(2))
         predictions, base = probe.predict(rows), explainer.base
         values = explainer.values(rows, predictions.as_matrix())
         values = np.concatenate([np.broadcast_to(base, (len(at), 1, len(base))), values], axis=1)
