@@ -122,11 +122,12 @@ def runs_command() -> None:
 @click.argument("run")
 @click.option("--target", metavar="COL", help="Show only this target.")
 def show_command(run: str, target: str | None) -> None:
-    """Print a run's attrition, whole leaderboards, seeds, designs and notes.
+    """Print a run's attrition, whole leaderboards, seeds, designs, leading inputs and notes.
 
     RUN is a run's id, the start of one, or a study's name for its newest run.
     """
     from specc.terminal.leaderboards import boards_of
+    from specc.terminal.reliance import reliance_boards
     from specc.terminal.stored_notes import stored_notes
     from specc.terminal.tables import print_boards, print_heading, print_table, visible
     from specc.warehouse.caveats import metric_called
@@ -153,7 +154,7 @@ def show_command(run: str, target: str | None) -> None:
     if (attrition := query_run(stored, ATTRITION)).rows:
         print_table(attrition if several else attrition.without("target"))
         click.echo()
-    print_boards(boards_of(stored))
+    print_boards([*boards_of(stored), *reliance_boards(stored)])
     if notes := stored_notes(stored):
         click.echo()
         print_heading("Notes")

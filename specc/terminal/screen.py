@@ -20,6 +20,7 @@ from specc.terminal.leaderboards import (
     side_boards,
     with_reuse,
 )
+from specc.terminal.reliance import pointer_boards
 from specc.terminal.tables import Board, Columns, fitted, print_boards, width_of
 from specc.warehouse.caveats import metric_called, ties_in_words
 from specc.warehouse.queries import query_run
@@ -47,7 +48,7 @@ def screen_of(run: StoredRun, width: int) -> list[Board]:
         boards = [_of_targets(targets, left)]
     else:
         boards = [board for target in targets for board in _of_target(*target, width, left)]
-    boards = [*with_reuse(run, boards), *brief_design_boards(run, width, left)]
+    boards = [*with_reuse(run, boards), *brief_design_boards(run, width, left), *pointer_boards(run)]
     if counts := [counted(count, noun) for noun, count in left.items() if count]:
         boards.append(Board(None, {}, 0, [f"Left out: {listed(counts)}. All of it: specc show {run.run_id}"]))
     return boards
