@@ -55,10 +55,11 @@ class RawInputs:
     def _alias(self, stops: Collection[str], given: Collection[str]) -> str | None:
         """A column that only restates one input, as in other units, and is all that the model sees of it.
 
-        To alter either is the same, so the name and the units that the spec chose are kept.
+        To alter either is the same, so the name and the units that the spec chose are kept. An input that is
+        itself a feature of the study keeps its own name, so that all models are explained in the same terms.
         """
         steps = derivation(self.loaded.study, self.features, list(stops))[0]
-        taken = {*self.features, *given, *(step.name for step in steps)}
+        taken = {*self.features, *self.loaded.study.features, *given, *(step.name for step in steps)}
         reads = [name for step in steps for name in step.columns]
         for step in steps:
             if len(step.columns) == 1 and step.columns[0] not in taken and reads.count(step.columns[0]) == 1:

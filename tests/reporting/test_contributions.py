@@ -47,11 +47,20 @@ def test_waterfalls_lead_from_the_base_to_the_lowest_median_and_highest_predicti
         assert axes.get_title().endswith(f" {name}")
         assert (first.get_x(), last.get_x() + last.get_width()) == pytest.approx((base, predicted))
         b = smooth_table(120)["b"][int(name[1:])]
-        assert f"b\n= {b:.3g} mm" in [text.get_text() for text in axes.get_yticklabels()]
+        assert f"b = {b:.3g} mm" in [text.get_text() for text in axes.get_yticklabels()]
 
 
 def test_noise_has_no_partner_and_a_product_has_its_other_factor():
     a, b, c, noise = map(pl.Series, np.random.default_rng(0).normal(size=(4, 300)))
     others = {"b": b, "c": c, "lot": (pl.int_range(300, eager=True) % 8).cast(pl.String)}
-    assert strongest_partner(a + noise, a, others) is None
-    assert strongest_partner(a * c + noise / 2, a, others) == "c"
+    one = pl.Series([0] * 300)
+    assert strongest_partner(a + noise, a, others, one) is None
+    assert strongest_partner(a * c + noise / 2, a, others, one) == "c"
+
+
+def test_fits_that_differ_between_splits_are_no_interaction():
+    a, b = map(pl.Series, np.random.default_rng(0).normal(size=(2, 300)))
+    splits = pl.int_range(300, eager=True) % 5
+    values, others = a * (1 + splits) + splits, {"b": b + splits}
+    assert strongest_partner(values, a, others, splits * 0) == "b"
+    assert strongest_partner(values, a, others, splits) is None

@@ -15,6 +15,7 @@ from specc.quoting import sql_name, sql_text
 from specc.reporting.figures import style
 from specc.reporting.figures.explanations import how_altered
 from specc.reporting.figures.interactions import strongest_partner
+from specc.reporting.figures.options import PAGE
 from specc.reporting.figures.source import Exhibit, FigureSource, distinct, file_name, first_of, one_of
 from specc.reporting.figures.style import BLUE, COLOURS, GREY, GUIDE, MARKERS, RED
 
@@ -24,6 +25,8 @@ MOST_ROWS = 1000
 MOST_PANELS = 6
 MOST_CATEGORIES = 12
 MOST_STEPS = 9
+MOST_ABREAST = 16
+"""Letters in the name of a step. Longer ones leave no room for waterfalls side by side."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,7 @@ def _explained(source: FigureSource) -> Iterator[_Explained]:
     )
     if not sizes.height:
         return
-    models, cut = source.described(source.most(1, 3), sizes["model"])
+    models, cut = source.interpreted(source.most(1, 3), sizes["model"])
     at = 0
     for model in models:
         of_model = sizes.filter(model=model)
@@ -124,9 +127,15 @@ def _explained(source: FigureSource) -> Iterator[_Explained]:
             at += 1
 
 
+def _pooled(frame: pl.DataFrame) -> str:
+    fits = frame["split"].n_unique()
+    return f" The dots pool {fits} fits of the model, one for each split." if fits > 1 else ""
+
+
 def _beeswarm(explained: _Explained, sql: str, frame: pl.DataFrame, sampled: str) -> Exhibit:
     inputs = explained.inputs[:MOST_INPUTS]
     caption = "Each dot is a test row: how far an input moved its prediction from the base value."
+    caption += _pooled(frame)
     if frame["feature_value"].has_nulls():
         caption += " Grey crosses have no number for that input."
     caption += first_of(MOST_INPUTS, len(explained.inputs), "inputs, by mean absolute contribution") + sampled
@@ -175,12 +184,17 @@ def _dependence(explained: _Explained, sql: str, frame: pl.DataFrame, sampled: s
         name: one for name, one in inputs.items() if one.dtype.is_numeric() or one.n_unique() <= len(COLOURS)
     }
     partners = {
-        name: strongest_partner(values[name], inputs[name], {k: v for k, v in colouring.items() if k != name})
+        name: strongest_partner(
+            values[name], inputs[name], {k: v for k, v in colouring.items() if k != name}, rows["split"]
+        )
         for name in shown
     }
     caption = "Each dot is a test row: an input's value, and how far it moved the prediction."
+    pooled = _pooled(frame)
+    caption += pooled and f"{pooled} Their differences add to the vertical spread."
     if any(partners.values()):
-        caption += " Colour shows the other input that best accounts for the vertical spread, if one does."
+        spread = "the spread within each fit" if pooled else "the vertical spread"
+        caption += f" Colour shows the other input that best accounts for {spread}, if one does."
     if any(inputs[name].has_nulls() for name in partners.values() if name):
         caption += " Grey dots have no value for that input."
     if any(inputs[name].null_count() > values[name].null_count() for name in shown):
@@ -288,32 +302,38 @@ def _waterfall(explained: _Explained) -> Exhibit:
 def _falls(explained: _Explained, frame: pl.DataFrame) -> Figure:
     rows = frame.partition_by("place", maintain_order=True)
     titles = [f"{one['prediction'][0]}: row {one['row_id'][0]}" for one in rows]
-    steps = min(max(map(len, rows)) - 1, MOST_STEPS)
     name = explained.named("Predicted {}", "Score of {}")
-    figure, panels = style.panels(titles)
+    room = 44 if style.width_for(PAGE) == PAGE else 22
+    steps = [_steps(one, explained.source, room) for one in rows]
+    texts = [text for own, _ in steps for text in own]
+    figure, panels = style.panels(titles, stacked=max(map(style.length, texts)) > MOST_ABREAST)
     down = panels[0].get_subplotspec().get_geometry()[0]  # type: ignore[union-attr]
-    figure.set_figheight(down * (18 + (steps + 2) * (6.8 if down == 1 else 3.8)) / style.INCH)
+    pitch = 7 if any("\n" in text for text in texts) else 4
+    figure.set_figheight(down * (18 + (max(len(own) for own, _ in steps) + 2) * pitch) / style.INCH)
     largest = np.abs(frame.filter(pl.col("feature") != BASE)["value"].to_numpy()).max()
     decimals = int(np.clip(2 - np.floor(np.log10(largest or 1)), 0, 12))
-    for axes, one in zip(panels, rows, strict=True):
-        _fall(axes, one, explained.source, "\n" if down == 1 and len(rows) > 1 else " ", decimals)
+    for axes, one, own in zip(panels, rows, steps, strict=True):
+        _fall(axes, float(one.filter(feature=BASE)["value"].sum()), *own, decimals)
         axes.set_xlabel(style.fitted(name, 60))
     return figure
 
 
-def _fall(axes: Axes, rows: pl.DataFrame, source: FigureSource, gap: str, decimals: int) -> None:
-    base, inputs = rows.filter(feature=BASE)["value"].sum(), rows.filter(pl.col("feature") != BASE)
+def _steps(rows: pl.DataFrame, source: FigureSource, room: int) -> tuple[list[str], list[float]]:
+    """Each step's text and size. A value stays on the line of its input's name."""
+    inputs = rows.filter(pl.col("feature") != BASE)
     own = inputs.head(MOST_STEPS if len(inputs) <= MOST_STEPS else MOST_STEPS - 1)
     texts, steps = [], own["value"].to_list()
     for name, number, category in own["feature", "feature_value", "category"].iter_rows():
-        value = "missing" if category is None else style.fitted(category, 16)
+        value = "missing" if category is None else style.fitted(category, 16, most=1)
         value = value if number is None else f"{style.number(number)} {source.unit(name) or ''}".strip()
-        texts.append(
-            style.fitted(source.short(name), 22) + (f"{gap}= {value}" if source.run.has_data else "")
-        )
+        texts.append(style.fitted(source.short(name), room) + (f" = {value}" if source.run.has_data else ""))
     if len(own) < len(inputs):
         texts.append(f"{len(inputs) - len(own)} other inputs")
         steps.append(inputs["value"][len(own) :].sum())
+    return texts, steps
+
+
+def _fall(axes: Axes, base: float, texts: list[str], steps: list[float], decimals: int) -> None:
     levels, places = base + np.cumsum([0.0, *steps]), np.arange(len(steps) + 2)
     axes.barh(places[1:-1], steps, 0.62, levels[:-1], color=[RED if step > 0 else BLUE for step in steps])
     axes.vlines(levels, places[:-1], places[1:], color=GREY, linewidth=0.5, zorder=0.5)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,8 @@ def curves(source: FigureSource) -> Iterator[Exhibit]:
     if positive is not None:
         frame = frame.filter(statistic=f"score:{positive}")
     most = 1 if by_class else source.most(3, len(COLOURS))
-    models, cut = (source.described if source.task.has_classes else source.leading)(most, frame["model"])
+    models = (source.described if source.task.has_classes else source.interpreted)(most, frame["model"])[0]
+    cut = source.left_out(models, frame["model"])
     frame = frame.filter(pl.col("model").is_in(models))
     frame = frame.with_columns(series=pl.col("statistic").str.strip_prefix("score:") if by_class else "model")
     series = distinct(frame, "series") if by_class else models
@@ -128,12 +130,13 @@ def pairs(source: FigureSource) -> Iterator[Exhibit]:
     _, found = source.query(f"SELECT model, subject, other, statistic {where}")
     if not found.height:
         return
-    models, cut = source.described(source.most(1, 3), found["model"])
+    models, cut = source.interpreted(source.most(1, 3), found["model"])
     labels = [statistic.removeprefix("score:") for statistic in distinct(found, "statistic")]
     classes, fewer = source.explained(labels, 3) if source.task.has_classes else ([], "")
-    for number, model in enumerate(models):
+    numbering = count()
+    for model in models:
         asked = found.filter(model=model).select("subject", "other").unique(maintain_order=True).rows()
-        for at, (first, second) in enumerate(asked[:MOST_PAIRS]):
+        for first, second in asked[:MOST_PAIRS]:
             sql, frame = source.query(
                 f"SELECT subject_value, other_value, statistic, value {where}",
                 f"AND model = {sql_text(model)}",
@@ -154,17 +157,22 @@ def pairs(source: FigureSource) -> Iterator[Exhibit]:
             caption += (
                 f" {_NO_CAUSE}{cut}{fewer}{first_of(MOST_PAIRS, len(asked), 'pairs')}{source.whole(model)}"
             )
-            name = file_name("pair", number * MOST_PAIRS + at, f"{first} {second}")
+            name = file_name("pair", next(numbering), f"{model[:20]} {first} {second}")
             title = f"Joint effect of {both} in {source.label(model)}"
             yield Exhibit(
-                name, "explanation", title, caption, sql, partial(_maps, frame, x, y, classes, dots)
+                name,
+                "explanation",
+                title,
+                caption,
+                sql,
+                partial(_maps, source.label(model), frame, x, y, classes, dots),
             )
 
 
 def _maps(
-    frame: pl.DataFrame, x: _Scale, y: _Scale, classes: Sequence[str], dots: pl.DataFrame | None
+    model: str, frame: pl.DataFrame, x: _Scale, y: _Scale, classes: Sequence[str], dots: pl.DataFrame | None
 ) -> Figure:
-    figure, all_axes = style.panels([""] * max(1, len(classes)), height=55)
+    figure, all_axes = style.panels([model] * max(1, len(classes)), height=55)
     frame = frame.with_columns(x=x.places(frame["subject_value"]), y=y.places(frame["other_value"]))
     frame = frame.drop_nans(["x", "y"]).sort("y", "x")
     across, up = np.unique(frame["x"]), np.unique(frame["y"])

@@ -47,7 +47,9 @@ def importance(source: FigureSource) -> Iterator[Exhibit]:
     frame = frame.drop_nulls("mean")
     if not frame.height:
         return
-    models, cut = source.leading(source.most(3, len(COLOURS)), frame.filter(analysis="importance")["model"])
+    models, cut = source.interpreted(
+        source.most(3, len(COLOURS)), frame.filter(analysis="importance")["model"]
+    )
     for at, model in enumerate(models):
         shuffled, in_trees = (
             _labelled(source, frame.filter(model=model, analysis=one)["feature", "mean", "sd"], "feature")
@@ -112,7 +114,7 @@ def sobol(source: FigureSource) -> Iterator[Exhibit]:
     frame = frame.drop_nulls("total")
     if not frame.height:
         return
-    models, cut = source.described(source.most(3, len(COLOURS)), frame["model"])
+    models, cut = source.interpreted(source.most(3, len(COLOURS)), frame["model"])
     for at, model in enumerate(models):
         own = _labelled(source, frame.filter(model=model), "input")
         classes, fewer = source.explained(distinct(own, "class"), 3)

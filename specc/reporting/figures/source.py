@@ -10,6 +10,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from specc.catalogue.names import SELECTED, Role
+from specc.prose import listed
 from specc.quoting import sql_text
 from specc.reporting.facts import REFERENCES, Facts
 from specc.reporting.figures import style
@@ -179,6 +180,21 @@ class FigureSource(Facts):
         """The learned models among these. Only if there is none are baselines and formulas taken."""
         models, cut = self.learned(most, among)
         return (models, cut) if models else self.leading(most, among)
+
+    def interpreted(self, most: int, among: Sequence[str] | pl.Series) -> tuple[list[str], str]:
+        """The best explained model and the best learned one, even if `most` is 1. Others fill up to it."""
+        models = self.leading(len(among), among)[0]
+        # A baseline's constant prediction has nothing to explain.
+        varying = [model for model in models if self.kinds.get(model) != "baseline"] or models
+        first = dict.fromkeys([*varying[:1], *self.learned(1, among)[0]])
+        kept = list(dict.fromkeys([*first, *self.learned(most, among)[0], *varying]))[: max(most, len(first))]
+        shown = [model for model in models if model in kept]
+        return shown, self.left_out(shown, among)
+
+    def left_out(self, shown: Sequence[str], among: Sequence[str] | pl.Series) -> str:
+        """A sentence that names the models that have results and are not shown."""
+        others = [self.label(model) for model in self.leading(len(among), among)[0] if model not in shown]
+        return f" Also explained, but not drawn: {listed(others, 6)}." if others else ""
 
     def _unlike(self, most: int, models: list[str], first: list[str], things: str) -> tuple[list[str], str]:
         """In order of rank. After the `first`, it takes the best of each kind, and then the rest."""

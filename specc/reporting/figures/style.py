@@ -158,10 +158,12 @@ def panels(
     height: float = 50,
     same_y: bool = False,
     square: bool = False,
+    stacked: bool = False,
 ) -> tuple[Figure, list[Axes]]:
     """One titled and lettered panel each, with the axes' names given once.
 
-    Up to three stand abreast on a page, and up to two in a column. `square` ones need no `height`.
+    Up to three stand abreast on a page, and up to two in a column, unless they are `stacked`.
+    `square` ones need no `height`.
     """
     count = len(titles)
     width = width_for(COLUMN if count == 1 else PAGE)
@@ -169,7 +171,7 @@ def panels(
         across = 1 if count <= 3 else 2
         height = height if count == 1 else min(height, 50 if across == 1 else 38)
     else:
-        across = 2 if count == 4 else min(count, 3)
+        across = 1 if stacked else 2 if count == 4 else min(count, 3)
         height *= 1.4 if count == 1 else 1
     if square:
         height = min(width / across - 4, 100 if count == 1 else 76, 210 / math.ceil(count / across))
