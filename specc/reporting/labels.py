@@ -3,12 +3,13 @@
 import html
 import re
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 
 from specc.labels import MARKED, OPEN, pieces, plain, written
@@ -17,6 +18,9 @@ from specc.notation import Markup
 _Fit = TypeVar("_Fit", bound=Callable[..., str])
 _STAND_INS = "ᚠᚢᚦᚨᚱᚲᚷᚹᚺᚾᛁᛃᛇᛈᛉᛊᛏᛒᛖᛗᛚᛜᛞᛟ"
 """Letters that a label hardly has."""
+_FORMULA = re.compile(r"\\.|(\$(?:\\.|[^$\\])*\$)")
+_MOST_ENLARGED = 1.5
+"""Enough for a subscript, and not for a subscript's own."""
 
 
 def in_page(page: str) -> str:
@@ -73,24 +77,41 @@ def keeping_mathematics(fit: _Fit) -> _Fit:
     return cast(_Fit, fitted)
 
 
-def set_mathematics(figure: Figure) -> Figure:
-    """Turns on mathtext for the texts that hold a label's mathematics, and for no other."""
+def smallest_letter(artist: Text) -> float:
+    """In points. Scripts and the parts of a fraction are smaller than their text."""
+    formulas = _FORMULA.findall(artist.get_text()) if artist.get_parse_math() else []
+    size = artist.get_fontproperties().get_size_in_points()
+    return size * min(map(_smallest_share, filter(None, formulas)), default=1)
+
+
+@cache
+def _smallest_share(formula: str) -> float:
+    glyphs = MathTextParser("path").parse(formula, 72, FontProperties(size=100)).glyphs
+    # Accents and roots are scaled to what they cover, so they say nothing of how legible it is.
+    return min((size / 100 for _, size, code, *_ in glyphs if chr(code).isalnum()), default=1)
+
+
+def set_mathematics(figure: Figure, least: float = 0) -> Figure:
+    """Turns on mathtext for the texts that hold a label's mathematics, and for no other.
+
+    A text grows until its smallest letter has `least` points. One that would grow too much is set plainly.
+    """
     for axis in figure.findobj(Axis):
         # A tick's text is made anew from the formatter at each drawing.
         ticks = axis.get_major_ticks()
         texts = axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
         if any(OPEN in text for text in texts):
             for tick, text in zip(ticks, texts, strict=False):
-                _set(tick.label1, text)
-                _set(tick.label2, text)
+                _set(tick.label1, text, least)
+                _set(tick.label2, text, least)
             axis.set_ticks(axis.get_majorticklocs(), [tick.label1.get_text() for tick in ticks])
     for one in figure.findobj(Text):
         if OPEN in one.get_text():
-            _set(one, one.get_text())
+            _set(one, one.get_text(), least)
     return figure
 
 
-def _set(artist: Text, text: str) -> None:
+def _set(artist: Text, text: str, least: float) -> None:
     artist.set_text(plain(text))
     if OPEN not in text:
         return
@@ -100,6 +121,10 @@ def _set(artist: Text, text: str) -> None:
         if letters <= get_font(findfont(FontProperties(family=[family]))).get_charmap().keys():
             source = written(text, _mathtext_words, lambda one: f"${one.latex}$")
             artist.set(text=source, parse_math=True, fontfamily=[family, *artist.get_fontfamily()])
+            if (growth := least / smallest_letter(artist)) > _MOST_ENLARGED:
+                artist.set(text=plain(text), parse_math=False)
+            elif growth > 1:
+                artist.set_fontsize(growth * artist.get_fontproperties().get_size_in_points())
             return
 
 

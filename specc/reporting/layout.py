@@ -152,10 +152,11 @@ class Picture:
     @property
     def least_width(self) -> float:
         """In pixels: at less, its smallest text could not be read."""
-        sizes = self._numbers(rb'<(?:text|tspan) [^>]*?style="[^"]*?font(?:-size)?:[^;"]*?([\d.]+)px')
-        # Text in outlines is drawn at 100 points and scaled, and a subscript is scaled once more.
-        script = min([1, *self._numbers(rb"<use [^>]*scale\(([\d.]+)\)")])
-        sizes += [100 * scale * script for scale in self._numbers(rb"<g [^>]*scale\(([\d.]+) -")]
+        sizes = self._numbers(rb'<(?:text|g) [^>]*?style="[^"]*?font(?:-size)?:[^;"]*?([\d.]+)px')
+        if not sizes:
+            # An equation's outlines are drawn at 100 points and scaled, and a subscript is scaled once more.
+            script = min([1, *self._numbers(rb"<use [^>]*scale\(([\d.]+)\)")])
+            sizes = [100 * scale * script for scale in self._numbers(rb"<g [^>]*scale\(([\d.]+) -")]
         return round(self.width * SMALLEST_TEXT / min(sizes), 1) if sizes else 0
 
     def _numbers(self, pattern: bytes) -> list[float]:

@@ -8,16 +8,21 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from matplotlib.image import imread
 from matplotlib.text import Text
+from scipy.ndimage import binary_dilation
 
 import specc
 from specc.cli.results import report_command
 from specc.errors import UserError
+from specc.labels import marked
+from specc.notation import COMMANDS
 from specc.reporting.facts import Facts
-from specc.reporting.figures import style
+from specc.reporting.figures import edges, style
 from specc.reporting.figures.options import DEFAULTS, checked_options
 from specc.reporting.figures.svg import compact
 from specc.reporting.report import exhibits
+from tests.browser import chromium
 from tests.projects import Project, smooth_table
 
 KNN = "knn[n_neighbors=1,p=1]"
@@ -38,7 +43,7 @@ def decades(tmp_path_factory):
         """
         split: {test: 0.3, folds: 2}
         metrics: [mape, rmse, r2]
-        labels: {y: 'Strength $V_u$'}
+        labels: {y: 'Strength $V_u$ (kN)'}
         slices: {kind: each}
         models:
           knn: {vary: {n_neighbors: [1, 2], p: [1]}}
@@ -56,9 +61,10 @@ def test_a_parity_panel_has_a_letter_its_stored_scores_and_lines_at_20_percent(d
     assert [axes.get_title("left").strip() for axes in figure.axes] == ["(a)", "(b)", "(c)", "(d)"]
     for axes in figure.axes:
         stored = project.sql(f"SELECT metric, test FROM leaderboard WHERE model = '{axes.get_title()}'")
-        shown = re.findall(r"= ([^%\n]+)", axes.texts[0].get_text().replace("\N{MINUS SIGN}", "-"))
+        shown = re.findall(r"= ([^% \n]+)", axes.texts[0].get_text().replace("\N{MINUS SIGN}", "-"))
         expected = [dict(stored.rows())[metric] for metric in ("mape", "r2", "rmse")]
         assert list(map(float, shown)) == pytest.approx(expected, rel=1e-3)
+        assert axes.texts[0].get_text().endswith(" kN")
         assert [line.get_ydata()[1] / line.get_xdata()[1] for line in axes.lines] == pytest.approx(
             [1, 0.8, 1.2]
         )
@@ -169,6 +175,57 @@ def test_crowded_names_are_wrapped_or_turned_and_lose_no_letter():
     assert "".join(axes.get_title().split()) == "".join(title.split())
     assert axes.title.get_window_extent().width < 1.1 * axes.bbox.width
     assert axes.get_xticklabels()[0].get_rotation() == 45
+
+
+def test_a_browser_shows_all_mathematics_of_an_svg_as_the_png_has_it(caplog):
+    arguments = dict.fromkeys(COMMANDS[COMMANDS.index(r"\bar") :], "{x}")
+    arguments[r"\frac"] = "{a}{b_c}"
+    formulas = ["f'_c", "f''", *(f"{one}{arguments.get(one, '')} x" for one in COMMANDS)]
+
+    def plot():
+        figure, axes = style.single(175, 100)
+        axes.set_axis_off()
+        for at, formula in enumerate(formulas):
+            axes.text(at % 12 / 12, at // 12 / 9, marked(f"${formula}$"), size=14)
+        return figure
+
+    figure = style.drawn(plot, DEFAULTS)
+    svg, png, _ = (style.as_file(figure, format, "", DEFAULTS.font) for format in ("svg", "png", "pdf"))
+    assert b"font-family" not in svg and not caplog.records
+    expected = imread(io.BytesIO(png))[..., 0] < 0.5
+    height, width = expected.shape
+    with chromium().new_page(viewport={"width": width, "height": height}) as tab:
+        tab.set_content(f"<style>* {{ margin: 0 }} svg {{ width: 100%; height: auto }}</style>{svg.decode()}")
+        shown = imread(io.BytesIO(tab.screenshot()))[..., 0] < 0.5
+    for one, other in ((shown, expected), (expected, shown)):
+        assert not (one & ~binary_dilation(other, iterations=5)).any()
+
+
+def test_a_wild_interval_does_not_stretch_the_axis_and_the_others_are_whole():
+    scores = np.array([11, 14, 17, 21, 23, 27, 227, 447.0])
+    ends = np.c_[0.8 * scores, [14, 18, 27, 25, 42, 60, 643, 2700]]
+    assert 60 < edges.of_scores(scores[:, None], ends).high < 100
+
+
+def test_the_code_is_shown_beside_a_fitted_formula_and_restarts_are_no_new_kind(project):
+    run = project.run(
+        """
+        split: {test: 0.3, folds: 2}
+        models:
+          code: {kind: formula, formula: "0.1 * a - 50"}
+          fitted: {kind: formula, formula: "k * a + m", constants: {k: 1, m: 1}}
+          trees: {kind: extra_trees, params: {n_estimators: 3}}
+          baseline: {}
+          knn: {}
+          ridge: {}
+        combiners:
+          seeds: {kind: restarts, of: [trees], count: 2}
+        """,
+        smooth_table().with_columns(y=pl.col("a") / pl.col("a").std() + 0.4 * (1000 * pl.col("b")).sin()),
+    )
+    figure = figures_of(run)["predicted"]
+    shown = set(titles_of(figure))
+    assert {"code", "fitted"} <= shown and len(shown & {"trees", "seeds"}) == 1
 
 
 def test_a_compact_svg_has_every_point_in_its_place_style_and_clip():

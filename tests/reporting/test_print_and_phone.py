@@ -21,6 +21,7 @@ SPEC = f"""
 description: A line that is too long for any page, {"and that goes on, " * 12}to its very end.
 split: {{test: 0.4, folds: 2}}
 metrics: [accuracy, balanced_accuracy, precision, recall, f1, auc, mcc, log_loss]
+labels: {{y: "Mode at $f'_c$", failure mode 2: '$\\frac{{V_u}}{{V_c}}$', failure mode 3: '$M_3$'}}
 models:
   baseline: {{}}
   {LONG_NAME}: {{kind: knn, vary: {{n_neighbors: [3, 5], weights: [uniform, distance]}}}}
@@ -101,24 +102,30 @@ def test_print_loses_no_heading_no_number_and_no_line_of_the_spec(wide, paper):
         assert any(packed(title) in page and packed(caption).removesuffix("SQL") in page for page in pages)
 
 
-def test_on_a_phone_no_figure_has_text_under_nine_pixels(wide):
+def test_on_a_phone_no_figure_scrolls_or_has_text_under_nine_pixels(wide):
     with chromium().new_page(viewport={"width": 390, "height": 800}) as tab:
         tab.goto((wide.folder / "page.html").as_uri())
         shown = tab.eval_on_selector_all("figure img", "all => all.map(one => [one.currentSrc, one.width])")
         assert shown
+        assert tab.eval_on_selector_all(
+            "figure .scroll", "all => all.every(one => one.scrollWidth <= one.clientWidth)"
+        )
         for address, width in shown:
             # An image hides its text, so the same drawing is set into a page at the same width.
             svg = base64.b64decode(address.partition(",")[2]).decode()
             tab.goto("about:blank")
             tab.set_content(f"<style>svg {{ width: {width}px; height: auto }}</style>{svg}")
             sizes = tab.eval_on_selector_all(
-                "text:not(:has(tspan)), tspan",
+                "text, use[*|href^='#DejaVu']",
                 """all => all.map(one => {
                     const { a, b } = one.getScreenCTM();
-                    return parseFloat(getComputedStyle(one).fontSize) * Math.hypot(a, b);
+                    // Matplotlib's outlines of letters are 100 units high.
+                    const size = one.tagName == "use" ? 100 : parseFloat(getComputedStyle(one).fontSize);
+                    return size * Math.hypot(a, b);
                 })""",
             )
             assert min(sizes) >= 9
+        assert "#DejaVuSans-Oblique" in svg
 
 
 def test_on_a_phone_tables_scroll_past_their_models_and_the_page_does_not(wide):

@@ -50,6 +50,31 @@ def of_bulk(values: ArrayLike) -> Reach:
     return Reach()
 
 
+def of_scores(values: np.ndarray, ends: np.ndarray) -> Reach:
+    """For rows of scores, with the interval of each row's first. A wild score's interval counts for nothing.
+
+    >>> of_scores(np.array([[4], [5], [6], [90]]), np.array([[3, 5], [4, 6], [5, 13], [7, 500]]))
+    Reach(low=-inf, high=14.5)
+    """
+    wild = of_bulk(values).beyond(values)
+    kept = np.r_[values[~wild], ends[~wild[:, 0]].ravel() if ends.size else []]
+    if not (kept := kept[np.isfinite(kept) & ~of_bulk(kept).beyond(kept)]).size:
+        return Reach()
+    low, high = around(kept, 0.15)
+    every = np.r_[values.ravel(), ends.ravel()]
+    return Reach(
+        float(low) if (every < low).any() else -math.inf, float(high) if (every > high).any() else math.inf
+    )
+
+
+def intervals(axes: Axes, reach: Reach, places: np.ndarray, ends: np.ndarray, colour: str) -> None:
+    """In a chart of rows. One that the edge cuts ends in an arrowhead."""
+    axes.hlines(places, *reach.clip(ends).T, color=colour, linewidth=1)
+    for edge, head in ((reach.low, "<"), (reach.high, ">")):
+        if (cut := (ends[:, 0] < edge) & (edge < ends[:, 1])).any():
+            axes.scatter(np.full(cut.sum(), edge), places[cut], color=colour, marker=head, s=12, linewidth=0)
+
+
 def around(measured: ArrayLike, share: float, log: bool = False) -> Reach:
     """The range of the measured values, and that share of it more on each side."""
     low, high = np.nanmin(np.asarray(measured, dtype=float)), np.nanmax(np.asarray(measured, dtype=float))
@@ -85,8 +110,8 @@ def write_values(axes: Axes, reach: Reach, rows: ArrayLike, values: ArrayLike) -
                 (edge, places[own].mean()),
                 (4 * side, 0),
                 textcoords="offset points",
-                bbox=ON_WHITE,
-                zorder=1.9,
+                bbox=ON_WHITE | {"alpha": 1},
+                zorder=2.5,
                 **look,
             )
 
@@ -94,6 +119,12 @@ def write_values(axes: Axes, reach: Reach, rows: ArrayLike, values: ArrayLike) -
 def crossed(count: int, noun: str) -> str:
     """A sentence for the caption."""
     return f" Crosses at the edge stand for {counted(count, noun)} beyond the axes." if count else ""
+
+
+def cut(reach: Reach, ends: np.ndarray) -> str:
+    """The same for `intervals`."""
+    count = int(reach.beyond(ends).any(axis=1).sum())
+    return f" Not shown in full: {counted(count, 'interval')} beyond the axis." if count else ""
 
 
 def written(reach: Reach, values: ArrayLike) -> str:

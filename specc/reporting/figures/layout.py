@@ -41,13 +41,14 @@ def _fit_ticks(axes: Axes, renderer: RendererBase) -> bool:
         return False
     boxes = sorted((one.get_window_extent(renderer) for one in labels), key=lambda box: box.x1)
     letter = labels[0].get_fontproperties().get_size_in_points() * axes.figure.dpi / 72
+    are_names = isinstance(axes.xaxis.get_major_locator(), FixedLocator)
     if turn:
         lines = 1 + max(one.get_text().count("\n") for one in labels)
         if all(right.x1 - left.x1 > 1.5 * lines * letter for left, right in pairwise(boxes)):
             return False
-    elif all(right.x0 - left.x1 > 0.35 * letter for left, right in pairwise(boxes)):
+    elif all(right.x0 - left.x1 > (0.35 if are_names else 0.8) * letter for left, right in pairwise(boxes)):
         return False
-    if isinstance(axes.xaxis.get_major_locator(), FixedLocator):
+    if are_names:
         for one in axes.get_xticklabels():
             one.set(rotation=90 if turn else 45, ha="right", va="center" if turn else "top")
             one.set_rotation_mode("anchor")

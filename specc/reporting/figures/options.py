@@ -12,6 +12,8 @@ from specc.reporting.facts import Facts
 
 COLUMN, PAGE = 85, 175
 """A journal's widths, in millimetres."""
+PHONE_TEXT = 6
+"""In points: what has 9 pixels when a column fills a phone's screen."""
 WIDTHS = {"single": COLUMN, "double": PAGE}
 FONT = "DejaVu Sans"
 
@@ -23,6 +25,8 @@ class Options:
     width: int | None = None
     """In millimetres. None gives each figure the width that suits it."""
     font: str = FONT
+    least_text: float = 0
+    """In points. A label is enlarged until its subscripts have this size."""
 
 
 DEFAULTS = Options()

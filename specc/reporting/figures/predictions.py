@@ -47,7 +47,10 @@ def _parity(source: FigureSource, part: Scored) -> Iterator[Exhibit]:
     outside = pl.lit(False) if part.external is None else pl.col("in_domain").eq_missing(False)
     predicted = frame["predicted"].to_numpy()
     frame = frame.with_columns(
-        predicted=reach.clip(predicted), beyond=reach.beyond(predicted), outside=outside
+        predicted=reach.clip(predicted),
+        beyond=reach.beyond(predicted),
+        outside=outside,
+        no_log=log & (predicted <= 0),
     )
 
     def draw() -> Figure:
@@ -75,6 +78,8 @@ def _parity(source: FigureSource, part: Scored) -> Iterator[Exhibit]:
     caption += " The scores in a panel are those of the table."
     caption += " Triangles are rows outside the model's domain." if frame["outside"].any() else ""
     caption += cut + sampled + edges.crossed(int(frame["beyond"].sum()), "prediction")
+    if count := int(frame["no_log"].sum()):
+        caption += f" At or below zero, which these axes cannot show: {count:,} of them."
     yield part.exhibit("predicted", "Predicted against actual", caption, sql, draw)
 
 
@@ -87,11 +92,21 @@ def _cloud(axes: Axes, rows: pl.DataFrame, scores: list[str]) -> None:
     edges.crosses(axes, far["actual"], far["predicted"])
     # In a small panel a third score would reach the diagonal.
     small = style.panel_width(axes) < 35
-    corner: dict[str, Any] = {"transform": axes.transAxes, "size": 6 if small else 6.5}
-    top = 0.92 if (far["predicted"] > far["actual"]).any() else 0.99
-    axes.text(0.04, top, "\n".join(scores[: 2 if small else 3]), va="top", linespacing=1.3, **corner)
+    texts = ["\n".join(scores[: 2 if small else 3])]
     if far.height:
-        axes.text(0.99, 0.08, f"\N{MULTIPLICATION SIGN} {far.height:,} beyond", ha="right", **corner)
+        below = f",\n{count:,} of them ≤ 0" if (count := far["no_log"].sum()) else ""
+        texts.append(f"\N{MULTIPLICATION SIGN} {far.height:,} beyond{below}")
+    # The corners leave room for the crosses, and the scores take the one that has fewer points.
+    top = 0.92 if (far["predicted"] > far["actual"]).any() else 0.99
+    bottom = 0.08 if (far["predicted"] < far["actual"]).any() else 0.03
+    corners = [(0.04, top, "left", "top"), (0.99, bottom, "right", "bottom")]
+    near = rows.filter(beyond=False).select("actual", "predicted").to_numpy()
+    x, y = (axes.transScale + axes.transLimits).transform(near).T
+    if ((x < 0.5) & (y > top - 0.25)).sum() > ((x > 0.5) & (y < bottom + 0.25)).sum():
+        corners.reverse()
+    backed: dict[str, Any] = {"size": 6 if small else 6.5, "bbox": edges.ON_WHITE, "zorder": 1.5}
+    for text, (left, up, ha, va) in zip(texts, corners, strict=False):
+        axes.text(left, up, text, ha=ha, va=va, linespacing=1.3, transform=axes.transAxes, **backed)
 
 
 def _scores(source: FigureSource, part: Scored, model: str) -> list[str]:
@@ -106,9 +121,8 @@ def _scores(source: FigureSource, part: Scored, model: str) -> list[str]:
     for name in [name for name in names if values.get(name) is not None]:
         metric = source.task.metrics[name]
         value = str(rounded(values[name])).replace("-", "\N{MINUS SIGN}")
-        texts.append(
-            f"{metric.symbol or name.replace('_', ' ')} = {value}" + "%" * (metric.unit == "percent")
-        )
+        value += ("" if metric.unit == "percent" else " ") + source.score_unit(name)
+        texts.append(f"{metric.symbol or name.replace('_', ' ')} = {value}".rstrip())
     return texts
 
 

@@ -47,14 +47,14 @@ def _dots(
     """
     values = frame.select(list(series)).cast(pl.Float64).to_numpy()
     ends = frame.select(pl.col("^test_(low|high)$")).cast(pl.Float64).to_numpy()
-    reach, places = edges.of_bulk(np.r_[values.ravel(), ends.ravel()]), np.arange(frame.height)
+    reach, places = edges.of_scores(values, ends), np.arange(frame.height)
 
     def draw() -> Figure:
         figure, axes = style.rows_of([source.label(model) for model in frame["model"]], name)
         if joined:
             axes.hlines(places, *reach.clip(values).T, color="#bbbbbb", linewidth=1, zorder=1)
         if ends.size:
-            axes.hlines(places, *reach.clip(ends).T, color=BLUE, linewidth=1)
+            edges.intervals(axes, reach, places, ends, BLUE)
         for at, (column, label) in enumerate(series.items()):
             if frame[column].count():
                 axes.plot(reach.clip(values[:, at]), places, zorder=3, **style.marks(at, label))
@@ -62,7 +62,7 @@ def _dots(
         style.legend(figure)
         return figure
 
-    return draw, edges.written(reach, values)
+    return draw, edges.written(reach, values) + edges.cut(reach, ends)
 
 
 def external(source: FigureSource) -> Iterator[Exhibit]:
@@ -80,7 +80,8 @@ def external(source: FigureSource) -> Iterator[Exhibit]:
         return
     tables = [None, *source.external][: len(COLOURS)]
     frame = frame.filter([name in tables for name in frame["external"]])
-    reach = edges.of_bulk(frame.select("value", "low", "high").cast(pl.Float64).to_numpy())
+    numbers = frame.select("value", "low", "high").cast(pl.Float64).to_numpy()
+    reach = edges.of_scores(numbers[:, :1], numbers[:, 1:])
 
     def draw() -> Figure:
         figure, axes = style.rows_of(
@@ -90,9 +91,15 @@ def external(source: FigureSource) -> Iterator[Exhibit]:
             own = frame.filter(pl.col("external").eq_missing(name))
             shift = 0.7 * (at - (len(tables) - 1) / 2) / len(tables)
             places = np.array([models.index(model) for model in own["model"]]) + shift
-            value, low, high = reach.clip(own.select("value", "low", "high").cast(pl.Float64).to_numpy().T)
-            axes.hlines(places, low, high, color=COLOURS[at], linewidth=1)
-            axes.plot(value, places, **style.marks(at, "Test rows" if name is None else name))
+            edges.intervals(
+                axes, reach, places, own.select("low", "high").cast(pl.Float64).to_numpy(), COLOURS[at]
+            )
+            axes.plot(
+                reach.clip(own["value"]),
+                places,
+                zorder=3,
+                **style.marks(at, "Test rows" if name is None else name),
+            )
         edges.write_values(axes, reach, [*map(models.index, frame["model"])], frame["value"])
         style.legend(figure)
         return figure
@@ -104,6 +111,7 @@ def external(source: FigureSource) -> Iterator[Exhibit]:
     caption += first_of(len(tables) - 1, len(source.external), "tables") + edges.written(
         reach, frame["value"]
     )
+    caption += edges.cut(reach, numbers[:, 1:])
     yield Exhibit("external", "external", "Test and external scores", caption, sql, draw)
 
 
@@ -167,6 +175,9 @@ def slices(source: FigureSource) -> Iterator[Exhibit]:
         reach, label = edges.of_bulk(rows["value"]), source.short(name)
         caption = f"Test score in each bin of {label}, with its number of test rows. {source.direction}{cut}"
         caption += first_of(MOST_BINS, bins.height, "bins, by size") + edges.written(reach, rows["value"])
+        if rows["value"].has_nulls():
+            why = ", as when the bin lacks a class" if source.task.has_classes else ""
+            caption += f" A marker is missing where the score is undefined{why}."
         draw = partial(_slice, source, rows, largest, models, reach)
         own = f"{sql}\nAND slice = {sql_text(name)}"
         yield Exhibit(file_name("slice", at, name), "fit", f"Score by {label}", caption, own, draw)
@@ -194,7 +205,11 @@ def _slice(
         places = np.arange(bins.height) + min(0.18, 0.8 / len(models)) * (at - (len(models) - 1) / 2)
         scores = np.array([values.get(label) for label in bins["bin"]], dtype=float)
         drawn.append((places, scores))
-        axes.plot(reach.clip(scores), places, **style.marks(at, source.label(model)))
+        axes.plot(reach.clip(scores), places, zorder=3, **style.marks(at, source.label(model)))
+    for place, label in enumerate(bins["bin"]):
+        if not rows.filter(bin=label)["value"].count():
+            where = axes.get_yaxis_transform()
+            axes.text(0.5, place, "undefined", transform=where, ha="center", va="center", color=style.GREY)
     edges.write_values(axes, reach, *np.hstack(drawn))
     style.legend(figure)
     return figure

@@ -1,5 +1,6 @@
 """A figure of a report, and what it is drawn from: queries on one run, its best models, and axis labels."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +9,15 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from specc.catalogue.names import SELECTED, Role
 from specc.prose import listed
 from specc.quoting import sql_text
 from specc.reporting.facts import REFERENCES, Facts
 from specc.reporting.figures import style
-from specc.reporting.figures.options import COLUMN, DEFAULTS, Options, entry_names
+from specc.reporting.figures.options import COLUMN, DEFAULTS, PHONE_TEXT, Options, entry_names
+from specc.reporting.labels import smallest_letter
 from specc.warehouse.queries import query_run
 
 MOST_POINTS = 20_000
@@ -44,10 +47,11 @@ class Exhibit:
         return style.as_file(self._figure, format, self.name + self.sql, self.options.font)
 
     def narrow(self) -> bytes | None:
-        """An SVG that is one column wide, for a phone. None if the figure is no wider itself."""
-        if round(self._figure.get_figwidth() * style.INCH) <= COLUMN:
+        """An SVG for a phone: one column wide, with no tiny subscripts. None if the figure is so already."""
+        legible = min(map(smallest_letter, self._figure.findobj(Text))) >= PHONE_TEXT
+        if legible and round(self._figure.get_figwidth() * style.INCH) <= COLUMN:
             return None
-        return replace(self, options=replace(self.options, width=COLUMN)).saved("svg")
+        return replace(self, options=replace(self.options, width=COLUMN, least_text=PHONE_TEXT)).saved("svg")
 
 
 class Scored(NamedTuple):
@@ -141,6 +145,10 @@ class FigureSource(Facts):
         """As `leading`, but it prefers a learned model, one baseline or formula, and unlike models."""
         models = list(self.kinds)
         references = [model for model in models if self.kinds[model] in REFERENCES]
+        # A formula without fitted constants is a code of practice, which readers compare the rest with.
+        entries = self.study.target.models if self.study else []
+        codes = {one.name for one in entries if one.entry.kind == "formula" and not one.entry.constants}
+        references.sort(key=lambda model: model not in codes)
         first = [*models[:1], *self.learned(1)[0], *references[:1], *self.learned(2)[0]]
         return self._unlike(most, models, first, "models")
 
@@ -198,11 +206,17 @@ class FigureSource(Facts):
 
     def _unlike(self, most: int, models: list[str], first: list[str], things: str) -> tuple[list[str], str]:
         """In order of rank. After the `first`, it takes the best of each kind, and then the rest."""
-        kinds = [self.kinds[model] for model in models]
+        kinds = [self._kind_trained(model) for model in models]
         best = [model for at, model in enumerate(models) if kinds.index(kinds[at]) == at]
         kept = list(dict.fromkeys([*first, *best, *models]))[:most]
-        cut = f" Shown: {most} of {len(models)} {things}, chosen by validation score and to differ in kind."
+        cut = f" Shown: {most} of {len(models)} {things}, chosen by validation score, unlike kinds first."
         return [model for model in models if model in kept], cut if len(models) > most else ""
+
+    def _kind_trained(self, model: str) -> str:
+        """Restarts are of their member's kind."""
+        if self.kinds[model] == "restarts":
+            model = json.loads(self.models.filter(model=model)["details"][0]).get("members", [model])[0]
+        return self.models.filter(model=model)["kind"][0]
 
     def leading(self, most: int, among: Sequence[str] | pl.Series | None = None) -> tuple[list[str], str]:
         """The best few models, and a sentence that says so if there are more."""
@@ -240,12 +254,12 @@ class FigureSource(Facts):
         label = f"{prefix} {metric.name if of_class else self.task.called(metric.name)}".strip()
         label = label.removesuffix(metric.name) + (metric.symbol or metric.name.replace("_", " "))
         label = label[0].upper() + label[1:]
-        unit = self.unit(self.run.about["target"])
-        if metric.unit == "percent":
-            return f"{label} (%)"
-        if unit and metric.unit == "target_squared":
-            return f"{label} ({unit})²"
-        return f"{label} ({unit})" if unit and metric.unit == "target" else label
+        unit = self.score_unit(metric.name)
+        return (
+            f"{label} {unit}"
+            if metric.unit == "target_squared" and unit
+            else label + f" ({unit})" * bool(unit)
+        )
 
     @property
     def lower_is_better(self) -> bool:

@@ -1,11 +1,12 @@
 """Sizes, colours and fonts, the panels and kinds of chart that figures share, and a figure as a file."""
 
 import io
+import logging
 import math
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from string import ascii_lowercase
 from typing import Any
@@ -22,7 +23,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 
 from specc.reporting.figures.layout import CELL, lay_out
 from specc.reporting.figures.options import COLUMN, DEFAULTS, FONT, PAGE, Options
-from specc.reporting.figures.svg import compact
+from specc.reporting.figures.svg import compact, outlined_mathematics
 from specc.reporting.labels import keeping_mathematics, length, set_mathematics
 
 INCH = 25.4
@@ -87,6 +88,9 @@ MOST_NUMBERED_CELLS = 420
 _OPTIONS: ContextVar[Options] = ContextVar("options")
 """Those of the figure that is being drawn."""
 
+# Matplotlib's own fonts for mathematics have odd dates, on which each PDF that embeds them would remark.
+logging.getLogger("fontTools.ttLib.tables._h_e_a_d").addFilter(lambda one: "timestamp" not in str(one.msg))
+
 
 def styled(font: str = FONT, **settings: Any) -> AbstractContextManager[None]:
     """Matplotlib's defaults and ours, whatever the user has set, until the block ends."""
@@ -112,7 +116,7 @@ def drawn(plot: Callable[[], Figure], options: Options) -> Figure:
     token = _OPTIONS.set(options)
     try:
         with styled(options.font):
-            return lay_out(set_mathematics(plot()))
+            return lay_out(set_mathematics(plot(), options.least_text))
     finally:
         _OPTIONS.reset(token)
 
@@ -126,7 +130,8 @@ def as_file(figure: Figure, format: str, salt: str, font: str) -> bytes:
             # Its text stays text, for the reader's own fonts to show.
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
         metadata = dict.fromkeys(NO_METADATA[format])
-        figure.savefig(file := io.BytesIO(), format=format, dpi=300, metadata=metadata)
+        with outlined_mathematics(figure) if format == "svg" else nullcontext():
+            figure.savefig(file := io.BytesIO(), format=format, dpi=300, metadata=metadata)
     return compact(file.getvalue()) if format == "svg" else file.getvalue()
 
 
@@ -331,7 +336,7 @@ def log_scale(axes: Axes, which: str) -> None:
         axes.set(**{f"{name}scale": "log"})
         axis = axes.xaxis if name == "x" else axes.yaxis
         axis.set_major_locator(LogLocator(numticks=6))
-        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.set_major_formatter(StrMethodFormatter("{x:.7g}"))
         axis.set_minor_formatter(NullFormatter())
 
 

@@ -1,6 +1,38 @@
-"""Smaller SVG files, since a page holds most figures twice: for a screen and for a phone."""
+"""SVG files that need none of Matplotlib's fonts, and are small, since a page holds most figures twice."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from specc.reporting.labels import smallest_letter
+
+
+@contextmanager
+def outlined_mathematics(figure: Figure) -> Iterator[None]:
+    """As text, it would name fonts that readers lack, and in whose encoding a prime is the digit 0."""
+    texts = {one for one in figure.findobj(Text) if one.get_parse_math() and "$" in one.get_text()}
+    for one in texts:
+        vars(one)["draw"] = partial(_outline, one)
+    try:
+        yield
+    finally:
+        for one in texts:
+            del vars(one)["draw"]
+
+
+def _outline(artist: Text, renderer: Any) -> None:
+    if artist.get_visible():
+        # Outlines have no size of their own, and the page reads it to keep them legible.
+        renderer.writer.start("g", style=f"font-size: {smallest_letter(artist):.4g}px")
+        with rc_context({"svg.fonttype": "path"}):
+            type(artist).draw(artist, renderer)
+        renderer.writer.end("g")
 
 
 def compact(svg: bytes) -> bytes:
