@@ -77,11 +77,12 @@ def in_spec_terms(warnings: Iterable[str], kind: str = "") -> list[str]:
     params = "the `params` of the model inside" if kind in COMBINERS else "`params`"
     said: dict[str, str] = {}
     for warning in dict.fromkeys(warnings):
-        text = " ".join(warning.split())
+        # A combiner says which member it left out, and gives the library's words as the cause.
+        member, left_out, text = " ".join(warning.split()).rpartition(" is left out: ")
         for pattern, meaning in meanings:
             if found := re.search(pattern, text):
                 text = meaning.format(*found.groups(), params=params)
                 break
         # The same warning comes with other figures in each split.
-        said.setdefault(re.sub(r"\b\d[\d.]*(e[-+]?\d+)?", "", text), text)
+        said.setdefault(member + re.sub(r"\b\d[\d.]*(e[-+]?\d+)?", "", text), member + left_out + text)
     return list(said.values())

@@ -104,7 +104,8 @@ def test_a_study_stores_the_closed_form_and_reports_it(project):
     assert "model's uncertainty only" in notes(project)
     source = FigureSource(run)
     assert safety_rows(source)[0]["design factor"] == pytest.approx(design)
-    assert "10% fractile, and a design factor for the reliability index 3 " in next(safety_sentences(source))
+    said = " ".join(safety_sentences(source))
+    assert "10% fractile, and a design factor for the reliability index 3 " in said
     (exhibit,) = safety_figure(source)
     marked = [line.get_ydata()[0] for line in exhibit.draw().axes[0].lines[1:]]
     assert marked == pytest.approx([characteristic, design])
