@@ -137,7 +137,7 @@ def test_its_reports_have_methods_and_figures(old, study):
 
 
 def test_its_runs_regenerate_their_rows(old):
-    verdict = specc.verify("number", project=old.folder, workers=1)
+    verdict = specc.verify("number", project=old.folder, trust=True, workers=1)
     assert verdict.outcome == "different"
     assert "its splits and predictions regenerate, but it was scored by the rules" in verdict.findings[-1]
 
