@@ -175,7 +175,7 @@ def _findings(
     tables = {"attrition": setup.table.attrition, "dropped": setup.table.dropped}
     target = _task_and_metric(setup) | {"positive": setup.study.task.positive, "test_hash": _test_hash(setup)}
     tables |= {"targets": from_rows([target]), "splits": splits_table(setup), **fit_tables(setup, results)}
-    negative = negative_notes(setup, tables["models"], tables["predictions"])
+    negative = negative_notes(setup, tables)
     fits = Findings(tables, [*fit_notes(results, setup.study.deciding_metric), *negative])
     scores = score_tables(setup, results)
     of_models = [result.findings for result in results if result.findings]
