@@ -17,6 +17,8 @@ from specc.scoring.bootstrap import FEWEST_GROUPS
 from specc.warehouse.caveats import ties_in_words
 from specc.warehouse.runs import AVERAGED, PICKING
 
+MOST_TIES = 8
+"""The answer counts any further ties. The table of differences has them all."""
 MARKS = {
     "partial": (
         "This run is partial: it was asked for some of the spec's models, and only those are compared."
@@ -61,7 +63,7 @@ def answer(facts: Facts) -> Answer:
     ]
     sentences = [_meaning(facts), _spread(facts), _choice(facts), *_margins(facts), *_unvalidated(facts)]
     tied = [name for name, (_, low, high) in _gaps(facts).items() if low <= 0 <= high]
-    sentences += [_settings(facts), ties_in_words(run, label=facts.label, without=tied)]
+    sentences += [_settings(facts), ties_in_words(run, MOST_TIES, facts.label, tied)]
     sentences = [*_decision(facts), *sentences, *_elsewhere(facts), facts.reuse.in_words()]
     return Answer(cards, facts.score_unit(run.metric), facts.metric_name, list(filter(None, sentences)))
 
