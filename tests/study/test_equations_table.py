@@ -124,7 +124,8 @@ def test_equations_are_planned_shown_verified_and_compared(project):
     assert f"y = {k:.6g} * a" in " ".join(project.cli("show", first.run_id).output.split())
     assert project.cli("verify", first.run_id, "--leakage", "--workers", 1).exit_code == 0
     second = project.run(spec, table.with_columns(pl.col("y") * 2))
-    assert f"+{2 * k:.4g} * a" in project.cli("diff", first.run_id, second.run_id).output
+    changes = " ".join(project.cli("diff", first.run_id, second.run_id).output.split())
+    assert f"after: {2 * k:.4g} * a" in changes
 
 
 def test_a_failed_fit_on_all_rows_leaves_a_note_and_the_other_results(project, monkeypatch):

@@ -178,8 +178,8 @@ def test_a_split_that_tests_no_row_of_a_sparse_target_is_skipped(project):
     [
         (N < 3, "3 folds need at least 3 rows"),
         (N < 0, "is missing in all 72 rows"),
-        (N == 1, "None of its 1 rows is a test row"),
-        (N % 4 > 0, "None of its 54 rows is a test row"),
+        (N == 1, "none of its 1 rows is a test row"),
+        (N % 4 > 0, "none of its 54 rows is a test row"),
         (N % 4 == 0, "none can train"),
     ],
 )

@@ -213,10 +213,11 @@ class FigureSource(Facts):
         return [model for model in models if model in kept], cut if len(models) > most else ""
 
     def _kind_trained(self, model: str) -> str:
-        """Restarts are of their member's kind."""
-        if self.kinds[model] == "restarts":
-            model = json.loads(self.models.filter(model=model)["details"][0]).get("members", [model])[0]
-        return self.models.filter(model=model)["kind"][0]
+        """Restarts are of their member's kind, if the run has that member. A partial run may lack it."""
+        if self.kinds[model] != "restarts":
+            return self.kinds[model]
+        member = json.loads(self.models.filter(model=model)["details"][0]).get("members", [model])[0]
+        return self.kinds.get(member, "restarts")
 
     def leading(self, most: int, among: Sequence[str] | pl.Series | None = None) -> tuple[list[str], str]:
         """The best few models, and a sentence that says so if there are more."""
