@@ -165,7 +165,7 @@ def _symbol(facts: Facts, name: str, printed_as: str | None) -> dict[str, Any]:
     row: dict[str, Any] = {"printed as": printed_as, "symbol": name}
     row |= {"meaning": None if label == printed_as else label, "unit": unit or facts.unit(name)}
     row |= {"from": None, "to": None, "values": None}
-    if (column := facts.column(name)) is not None and not column.dtype.is_nested():
+    if (column := facts.column(name, own_rows=True)) is not None and not column.dtype.is_nested():
         known = column.drop_nulls()
         if column.dtype.is_numeric():
             row |= {"from": known.min(), "to": known.max()}

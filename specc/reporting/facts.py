@@ -73,12 +73,18 @@ class Facts:
     def dataset(self) -> pl.DataFrame:
         return read_table(self.run, DATASET)
 
-    def column(self, name: str) -> pl.Series | None:
+    @cached_property
+    def own_rows(self) -> pl.DataFrame:
+        """The rows that this target's models learn from. Of several targets, a row may lack one."""
+        target = self.column(self.target_name)
+        return self.dataset if target is None else self.dataset.filter(target.is_not_null())
+
+    def column(self, name: str, own_rows: bool = False) -> pl.Series | None:
         """One of the study's columns, if the run holds it."""
         if not self.run.has_data:
             return None
-        name = self.run.renamed.get(name, name)
-        return values_of(self.dataset, name) if name in self.dataset.columns else None
+        name, rows = self.run.renamed.get(name, name), self.own_rows if own_rows else self.dataset
+        return values_of(rows, name) if name in rows.columns else None
 
     def is_numeric(self, name: str) -> bool:
         return (column := self.column(name)) is not None and column.dtype.is_numeric()

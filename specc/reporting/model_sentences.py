@@ -170,8 +170,10 @@ def scaling_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     for column, how in inputs.normalize_columns.items():
         yield f"The feature {facts.label(column)} was instead {steps_phrase(how)}."
     read = [one.inputs for one in learners if one.inputs]
-    if not facts.run.has_data or any(categorical(facts, own.features, own.categorical) for own in read):
+    if any(categorical(facts, own.features, own.categorical) for own in read):
         yield "Categorical features were one-hot encoded."
+    elif not facts.run.has_data:
+        yield "Any categorical features were one-hot encoded."
     if not facts.task.has_classes:
         yield f"The target was {steps_phrase(inputs.normalize_target)}."
     yield from _own_preparation(facts, learners)

@@ -133,7 +133,10 @@ def _add_intervals(
             for model, row in rows.items():
                 row["test_low"], row["test_high"] = resampled[model].replicates.interval()
             if metric.entry.better:
-                comparisons += _comparisons(bootstrap, resampled, rows, pairs)
+                # `selected` repeats other models, so its pairs are adjusted apart from theirs.
+                for apart in (False, True):
+                    family = [pair for pair in pairs if (SELECTED in pair) == apart]
+                    comparisons += _comparisons(bootstrap, resampled, rows, family)
     return comparisons
 
 

@@ -76,7 +76,7 @@ def _of_target(run: StoredRun) -> Iterator[Board]:
             if run.positive is None
             else f"of the score of `{run.positive}`"
         )
-        said.append(f"SHAP and Sobol values are {of}.")
+        said.append(f"Any SHAP or Sobol values are {of}.")
     left = (len(places) - len(names), "input"), (len(found) - 1, "other model")
     if counts := [counted(count, noun) for count, noun in left if count]:
         said.append(f"Left out: {' and '.join(counts)}.")

@@ -11,6 +11,8 @@ import pytest
 
 import specc
 from specc.data.expressions.latex import latex
+from specc.reporting.equations import all_symbols, final_equations
+from specc.reporting.facts import Facts
 from specc.reporting.mathematics import as_display, as_svg, lines_of
 from tests.projects import Project, smooth_table
 from tests.reporting.test_figures import figures_of
@@ -147,3 +149,13 @@ def test_the_front_marks_the_printed_equation(project):
     (chosen,) = project.sql(front.sql).filter("chosen").to_dicts()
     assert chosen["expression"] == project.sql("SELECT expression FROM equations WHERE split IS NULL").item()
     assert front.draw().axes[0].lines[1].get_xydata().tolist() == [[chosen["size"], chosen["error"]]]
+
+
+def test_a_range_of_validity_is_that_of_the_rows_that_have_the_target(project):
+    table = smooth_table().with_columns(late=pl.when(pl.col("a") > 2).then("y"))
+    run = project.run("target: [y, late]\nsplit: {test: 0.3, folds: 2}\nmodels: {linear: {}}", table)
+    for view, rows in zip(run.by_target(), (table, table.drop_nulls("late")), strict=True):
+        facts = Facts(view)
+        symbols = all_symbols(facts, final_equations(facts))["symbols"].result
+        named = [dict(zip(symbols.columns, row, strict=True)) for row in symbols.rows]
+        assert [row["from"] for row in named if row["symbol"] == "a"] == [rows["a"].min()]

@@ -98,9 +98,11 @@ def test_p_holm_follows_holms_rule_within_each_metric(project):
         .item()
         == 1
     )
-    for own in pairs.filter(pl.col("model") < pl.col("other")).sort("p_value").partition_by("metric"):
-        steps = [(6 - at) * p for at, p in enumerate(own["p_value"])]
-        assert own["p_holm"].to_list() == pytest.approx([min(1, max(steps[: at + 1])) for at in range(6)])
+    once = pairs.filter(pl.col("model") < pl.col("other")).sort("p_value")
+    once = once.with_columns(picked=(pl.col("model") == "selected") | (pl.col("other") == "selected"))
+    for own in once.partition_by("metric", "picked"):
+        steps = [(3 - at) * p for at, p in enumerate(own["p_value"])]
+        assert own["p_holm"].to_list() == pytest.approx([min(1, max(steps[: at + 1])) for at in range(3)])
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -79,7 +79,7 @@ def _holdings(graph: Graph) -> str:
     own = [
         f"the inputs of {TESTED_ROWS} tested rows, to start at and to check itself on",
         "each input's range or categories",
-        "the categories of a column that a filter tests",
+        "the categories of any column that a filter tests",
     ]
     return "; ".join([*graph.holds, *own])
 

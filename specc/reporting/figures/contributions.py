@@ -344,8 +344,8 @@ def _fall(axes: Axes, base: float, texts: list[str], steps: list[float], decimal
     axes.margins(x=0.08)
     axes.grid(axis="y")
     # The numbers stand in a column of their own, where no bar can run into them.
-    numbers = [f"{levels[0]:,.{decimals}f}", *(f"{step:+,.{decimals}f}" for step in steps)]
-    for place, text in enumerate([*numbers, f"{levels[-1]:,.{decimals}f}"]):
+    numbers = [f"{levels[0]:z,.{decimals}f}", *(f"{step:+,.{decimals}f}" for step in steps)]
+    for place, text in enumerate([*numbers, f"{levels[-1]:z,.{decimals}f}"]):
         weight = "bold" if place in (0, places[-1]) else "normal"
         where = axes.get_yaxis_transform()
         axes.text(

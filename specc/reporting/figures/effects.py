@@ -149,11 +149,11 @@ def pairs(source: FigureSource) -> Iterator[Exhibit]:
             caption += how_altered(source, "effects", [model], [first, second])
             dots = None
             if source.run.has_data:
-                dots = source.dataset.sample(min(MOST_DOTS, source.dataset.height), seed=0)
+                dots = source.own_rows.sample(min(MOST_DOTS, source.own_rows.height), seed=0)
                 caption += (
                     " Dots are the study's rows that lie within the axes: where there are none, no test "
                     "supports the prediction."
-                ) + f" They are a sample of {MOST_DOTS:,}." * (source.dataset.height > MOST_DOTS)
+                ) + f" They are a sample of {MOST_DOTS:,}." * (source.own_rows.height > MOST_DOTS)
             caption += (
                 f" {_NO_CAUSE}{cut}{fewer}{first_of(MOST_PAIRS, len(asked), 'pairs')}{source.whole(model)}"
             )

@@ -104,9 +104,10 @@ def external(source: FigureSource) -> Iterator[Exhibit]:
         style.legend(figure)
         return figure
 
+    lines = " Lines are 95% intervals." if frame["low"].count() else ""
     caption = (
         "Each model's test score, and its score on each external table after training on all the study's "
-        f"rows. Lines are 95% intervals. {source.direction}{cut}"
+        f"rows.{lines} {source.direction}{cut}"
     )
     caption += first_of(len(tables) - 1, len(source.external), "tables") + edges.written(
         reach, frame["value"]
