@@ -113,7 +113,7 @@ def _effects(facts: Facts, options: Options) -> Iterator[str]:
         f"A numeric input took up to {options.get('points', 20)} values, evenly from its 5th to its 95th "
         "percentile unless it had no more than that."
     )
-    pairs = facts.table("diagnostics").filter(_ANALYSIS.eq("pair_effects")).select("subject", "other")
+    pairs = facts.table("diagnostics").filter(analysis="pair_effects").select("subject", "other")
     named = (" with ".join(map(facts.label, pair)) for pair in pairs.unique(maintain_order=True).rows())
     yield from in_sentences("On a grid, we also varied {}.", "We did the same for {}.", named)
 

@@ -131,3 +131,9 @@ def test_a_stack_of_classifiers_is_said_to_end_in_a_logistic_regression(project)
     spec = "models: {knn: , naive_bayes: }\ncombiners: {stack: {kind: stacking, of: [knn, naive_bayes]}}"
     text = fixed_settings(Facts(project.run(spec + "\nsplit: {test: 0.3, folds: 2}", table)))["stack"]
     assert "a logistic regression with ridge penalty on their class scores" in text
+
+
+def test_the_methods_name_only_the_pairs_that_were_varied(project):
+    spec = "split: {test: 0.3, folds: 2}\nmodels: {code: {kind: formula, formula: a * b}}\n"
+    run = project.run(spec + "analyses: {effects: {features: [[a, b], [a, c]], points: 3}}")
+    assert "On a grid, we also varied a with b." in methods_text(Facts(run))
