@@ -58,7 +58,8 @@ def train(X, y, hidden, seed, epochs=300, tol=1e-4):
     output, fed = forward(layers, X)
     errors, J = y - output, jacobian(layers, fed)
     H, identity = J.T @ J, np.eye(len(w))
-    decay, damping, epoch, calm = 0.01, 1.0, 0, 0
+    unexplained = np.var(y - fed[0] @ np.linalg.lstsq(fed[0], y, rcond=None)[0]) / np.var(y)
+    decay, damping, epoch, calm = 0.5 * 0.02**unexplained, 1.0, 0, 0
     while epoch < epochs and calm < 3 and damping < 1e10:
         factor = cho_factor(H + (decay + damping) * identity, check_finite=False)
         tried = w + cho_solve(factor, errors @ J - decay * w, check_finite=False)

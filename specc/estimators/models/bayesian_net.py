@@ -16,7 +16,7 @@ from specc.estimators.models import allowed
 
 Array = NDArray[np.float64]
 
-_FIRST_DECAY = 0.01
+_FIRST_DECAY_WITHOUT_TREND, _FIRST_DECAY_OF_PLANE = 0.01, 0.5
 # The decay is held for these first steps. An untrained network sees only noise, and would shrink to zero.
 _WARM_UP = 10
 # These keep the systems solvable when the target has no noise, or is nothing but noise.
@@ -67,10 +67,10 @@ class Network:
 
     def jacobian(self, weights: Array, fed: list[Array]) -> Array:
         """The derivatives of the output, rows x weights."""
-        blocks = zip(self.slopes(weights, fed), fed, strict=True)
-        return np.vstack(
-            [(slope[:, None] * values).reshape(-1, values.shape[1]) for slope, values in blocks]
-        ).T
+        derivatives = np.empty((self.size, self.inputs.shape[1]))
+        for span, slope, values in zip(self._spans, self.slopes(weights, fed), fed, strict=True):
+            np.multiply(slope[:, None], values, out=derivatives[span].reshape(len(slope), *values.shape))
+        return derivatives.T
 
 
 class Linearised:
@@ -172,6 +172,17 @@ def first_weights(network: Network, random_state: Any) -> Array:
     return weights
 
 
+def first_decay(network: Network, y: Array) -> float:
+    """The decay of the first steps, which grows with the share of the target that a plane explains.
+
+    A strong decay leaves few minima, so that different starting weights end in the same one. But only a
+    trend keeps small weights alive under it: without one they all shrink to zero, and stay there.
+    """
+    inputs = network.inputs.T
+    unexplained = float(np.var(y - inputs @ np.linalg.lstsq(inputs, y, rcond=None)[0]) / np.var(y))
+    return float(_FIRST_DECAY_OF_PLANE * (_FIRST_DECAY_WITHOUT_TREND / _FIRST_DECAY_OF_PLANE) ** unexplained)
+
+
 def train(form: Linearised, y: Array, weights: Array, epochs: int, tol: float, cap: float) -> Posterior:
     """Minimise Ed + decay Ew, where decay is alpha / beta and follows the evidence after each step."""
     network, rows = form.network, len(y)
@@ -181,7 +192,7 @@ def train(form: Linearised, y: Array, weights: Array, epochs: int, tol: float, c
     if not np.isfinite(misfit + size):
         raise np.linalg.LinAlgError("its error is not finite")
     form.move_to(weights, fed, errors)
-    decay, damping, epoch, calm = _FIRST_DECAY, 1.0, 0, 0
+    decay, damping, epoch, calm = first_decay(network, y), 1.0, 0, 0
     while epoch < epochs and calm < _CALM_STEPS and damping < _MOST_DAMPING:
         tried = weights + form.step(decay, damping)
         output, fed = network.forward(tried)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import root_mean_squared_error as rmse
 from threadpoolctl import threadpool_limits
 
@@ -8,6 +9,7 @@ from specc.estimators.models.bayesian_net import (
     ByRows,
     ByWeights,
     Network,
+    first_decay,
     first_weights,
     smaller_form,
     train,
@@ -19,6 +21,8 @@ TRUTHS = {
     # These two have no linear trend for a young net to hold on to.
     "saddle": (4, lambda X: 8 * (X[:, 0] - 0.5) * (X[:, 1] - 0.5)),
     "wave": (1, lambda X: np.cos(9 * X[:, 0])),
+    # This trend brings a strong first decay, which must not flatten the wave.
+    "tilted wave": (1, lambda X: 8 * X[:, 0] + np.cos(9 * X[:, 0])),
 }
 
 
@@ -43,11 +47,19 @@ def test_it_neither_interpolates_noise_nor_collapses(name, hidden):
         model = BayesianNet(hidden, random_state=seed).fit(X, y)
         assert 2 < model.gamma_ < 0.51 * len(y)
         assert rmse(y, model.predict(X)) > 0.4 * NOISE
-        assert rmse(truth, model.predict(fresh)) < 0.7 * truth.std()
+        assert rmse(truth, model.predict(fresh)) < min(0.7 * truth.std(), 2 * NOISE)
+
+
+@pytest.mark.parametrize("name", TRUTHS)
+def test_the_first_decay_follows_the_r2_of_least_squares(name):
+    X, y, _, _ = simulated(name)
+    r2 = LinearRegression().fit(X, y).score(X, y)
+    with_a_copy_and_a_constant = np.column_stack([X, X[:, 0], np.zeros(len(X))])
+    assert first_decay(Network(with_a_copy_and_a_constant, [3], True), y) == pytest.approx(0.01 * 50**r2)
 
 
 def test_the_cap_is_what_stops_interpolation():
-    X, y, fresh, truth = simulated("plane", rows=30)
+    X, y, fresh, truth = simulated("plane", seed=4, rows=30)
     loose, usual = (BayesianNet([12, 12], gamma_cap=cap).fit(X, y) for cap in (0.999, 0.5))
     assert loose.gamma_ > 29
     assert rmse(truth, usual.predict(fresh)) < rmse(truth, loose.predict(fresh))
@@ -61,10 +73,11 @@ def test_standardised_and_unit_scaled_data_give_the_same_net():
     np.testing.assert_allclose(one, other, atol=1e-6)
 
 
-def test_it_matches_brnn_on_the_slump_table(public_data):
+@pytest.mark.parametrize("seed", range(10))
+def test_it_matches_brnn_on_the_slump_table_from_every_seed(public_data, seed):
     table = np.loadtxt(public_data / "uci-slump" / "slump_test.data", delimiter=",", skiprows=1)
     X, y = table[:, 1:8], table[:, 10]
-    model = BayesianNet(3, output_bias=False).fit(X, y)
+    model = BayesianNet(3, output_bias=False, random_state=seed).fit(X, y)
     brnn = {"gamma": 26.2102, "alpha": 0.9653, "beta": 1116.13, "weight_count": 27, "epochs": model.n_iter_}
     assert model.details() == pytest.approx(brnn, rel=1e-3)
     assert model.gamma_ == pytest.approx(26.21, abs=0.005)
