@@ -114,7 +114,8 @@ class Prepared(Model):
         if not follows(self.estimator_, Generative):
             raise TypeError(f"`draws` needs a generative model, not {type(self.estimator).__name__}.")
         drawn = self.estimator_.draws(self.preparation_.inputs(X), count)
-        return np.array([self.preparation_.in_units(curves, X).predicted for curves in drawn])
+        restored = _restoring(self.base_, X)
+        return np.array([restored(self.preparation_.in_units(curves, X)).predicted for curves in drawn])
 
     def reads(self) -> Sequence[str] | None:
         return self.corrects.reads(self.features) if self.corrects else self.features
