@@ -210,6 +210,27 @@ METRICS: dict[TaskName, dict[str, MetricEntry]] = {
         MetricEntry(
             "ultimate_error", "lower", "The mean error of the ultimate point's x, in percent.", unit="percent"
         ),
+        MetricEntry(
+            "coverage",
+            None,
+            "The share of the test curves' points that lie within their band, at the study's `level`.",
+            bounded=True,
+            needs_interval=True,
+        ),
+        MetricEntry(
+            "whole_coverage",
+            None,
+            "The share of test curves that lie within their band at every point.",
+            bounded=True,
+            needs_interval=True,
+        ),
+        MetricEntry(
+            "interval_width",
+            "lower",
+            "The mean width of the test curves' bands, at the study's `level`.",
+            unit="target",
+            needs_interval=True,
+        ),
     ),
 }
 

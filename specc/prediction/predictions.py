@@ -66,7 +66,7 @@ def predict_rows(final: FinalModel, new: Table, level: float, threads: int) -> P
         if not no_interval:
             lower, upper = prediction_bounds(*trained_on, rows, predicted, level, threads)
             if study.interval_metrics:
-                predictions = replace(predictions, bounds=np.column_stack([lower, upper]))
+                predictions = replace(predictions, bounds=np.stack([lower, upper], axis=1))
         columns = {"predicted": predicted.ravel(), "lower": lower.ravel(), "upper": upper.ravel()}
         return predictions, pl.DataFrame(columns, nan_to_null=True)
 
@@ -188,8 +188,8 @@ def _with_faults(
     return predicted, usable, refusals, list(_domain_faults(final.domain, frame, threads))
 
 
-def _chunks(rows: int) -> list[slice]:
-    return [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
+def _chunks(rows: int, size: int = CHUNK) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 def _predict_in_chunks(model: Any, X: Any, threads: int) -> Predictions:
@@ -232,8 +232,9 @@ def prediction_bounds(
 
     held, by_fold = zip(*side_by_side(predict_by_fold, range(len(folds)), threads), strict=True)
     interval = interval_of(held, rows.y, level, forward=bool(validation.order))
+    chunks = _chunks(len(X), ceil(CHUNK / predicted[0].size))
     bounds = side_by_side(
-        lambda at: interval.bounds(predicted[at], [fold[at] for fold in by_fold]), _chunks(len(X)), threads
+        lambda at: interval.bounds(predicted[at], [fold[at] for fold in by_fold]), chunks, threads
     )
     lower, upper = (np.concatenate(side) for side in zip(*bounds, strict=True))
     return lower, upper

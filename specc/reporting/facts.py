@@ -16,6 +16,7 @@ from specc.compiler.resolved import ResolvedModel, ResolvedStudy
 from specc.compiler.resolver import TableSummary, stored_study
 from specc.labels import label_in, shows_unit, split_unit
 from specc.notes import Note
+from specc.spec.study import Spec
 from specc.tasks import Task, task_named
 from specc.warehouse.caveats import Reuse, reuse_of
 from specc.warehouse.frames import read_table, table_of
@@ -287,6 +288,12 @@ class Facts:
     @property
     def rows_kept(self) -> int:
         return self.attrition[-1]["rows_out"]
+
+    @property
+    def level(self) -> str:
+        """That of prediction intervals, such as 90%."""
+        level = (self.study and self.study.level) or Spec.model_fields["level"].default
+        return f"{100 * level:g}%"
 
     def unit(self, column: str) -> str | None:
         return self.run.about.get("units", {}).get(column)

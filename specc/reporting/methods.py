@@ -19,7 +19,7 @@ from specc.reporting.model_sentences import (
 from specc.reporting.safety import safety_sentences
 from specc.reporting.settings import DEFINITIONS, ROWS, see
 from specc.reporting.shared import in_sentences, said_once
-from specc.spec.study import Spec, TestColumn, TestFolds, TestPerClass, TestShare, TestWhere
+from specc.spec.study import TestColumn, TestFolds, TestPerClass, TestShare, TestWhere
 from specc.spec.table import Cascade, Curve
 
 LIBRARIES = {
@@ -252,10 +252,11 @@ def _splitting(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
 def _intervals(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     if not (names := [name for name in facts.metrics if facts.task.metrics[name].needs_interval]):
         return
-    level = study.level or Spec.model_fields["level"].default
     words = listed(metric_word(facts, name) for name in names)
-    yield f"We took {words} from {100 * level:g}% prediction intervals."
+    yield f"We took {words} from {facts.level} prediction intervals."
     yield "These came from each split's fold models and their validation errors (CV+)."
+    if facts.task.has_curves:
+        yield "They form a pointwise band: the level applies to a curve's points, not to the whole curve."
     yield "Training and validation rows have no such interval, and so no such score."
 
 

@@ -20,6 +20,7 @@ WORDS = {
     "unpredicted": "the share of rows given no class",
     "rmse_measured": "RMSE on measured points",
     "r2_median": "median R²",
+    "whole_coverage": "whole-curve coverage",
 }
 """For the metrics that have no symbol, and whose names are not their words."""
 DEFINITIONS = {
@@ -50,6 +51,10 @@ def curve_sentences(facts: Facts) -> Iterator[str]:
     yield f"Each metric was taken per curve and then averaged, so that every curve counts equally{median}."
     if "rmse_measured" in facts.metrics:
         yield "The RMSE on measured points leaves out the points that extend a record."
+    if "coverage" in facts.metrics:
+        yield "Coverage is the share of a test curve's points that lay within its prediction band."
+    if "whole_coverage" in facts.metrics:
+        yield "Whole-curve coverage is the share of test curves that lay within their band at every point."
     if not (names := [name for name in facts.metrics if name in LANDMARKS]):
         return
     are = "{} errors are the absolute errors" if names[1:] else "{} error is the absolute error"

@@ -189,7 +189,9 @@ def _with_cases(rows: PredictedRows, cases: Sequence[tuple[Any, Any]]) -> Predic
     fit = np.bincount(rows.fit_of_rows).argmax()
     if rows.predictions.classes is None:
         # Each case's interval is its prediction alone, so one is covered and the other is not.
-        predictions = Predictions(np.array(predicted), bounds=np.column_stack([predicted, predicted]))
+        points = np.ones(rows.actual.shape[1:])
+        actual, values = np.multiply.outer([actual, predicted], points)
+        predictions = Predictions(values, bounds=np.stack([values, values], axis=1))
     else:
         labels = [label for label in predicted if label is not None]
         known = rows.predictions.over(np.union1d(rows.predictions.classes, labels))

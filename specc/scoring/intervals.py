@@ -1,7 +1,8 @@
 """CV+ prediction intervals (Barber, Candès, Ramdas and Tibshirani), from the fold models' predictions.
 
 Errors often grow with the prediction. So residuals are first put on a scale on which they are equally large
-for small and large predictions, and the interval is found on that scale.
+for small and large predictions, and the interval is found on that scale. The points of a curve share one
+scale and one set of residuals, so that their bounds form a smooth band.
 """
 
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import chdtri
 
 _ROWS_PER_BAND = 10
@@ -21,6 +23,12 @@ _LEAST_UNIT = 0.05
 """A share of the mean residual, so that a band whose rows were all predicted exactly still has a width."""
 _SLACK = 1e-9
 """Taken off a required weight, so that rounding in a sum cannot move a quantile to the next residual."""
+_POWERS = np.linspace(0, 1, 11)
+"""From errors that are alike for all curves to errors in proportion to a curve's peak."""
+_SMOOTHING = 0.05
+"""The standard deviation of the kernel that smooths a quantile along a curve, as a share of its length."""
+_EXACT = 1e-9
+"""An error below this share of the largest value is only rounding."""
 
 
 @dataclass(frozen=True)
@@ -102,10 +110,15 @@ def scale_of(actual: np.ndarray, predicted: np.ndarray, groups: np.ndarray, targ
     return evened[np.argmin(losses)]
 
 
+def _limits(target: np.ndarray) -> tuple[float, float]:
+    low, high = target.min(), target.max()
+    return 0.0 if low >= 0 else -np.inf, 0.0 if low < 0 and high <= 0 else np.inf
+
+
 def _candidates(target: np.ndarray) -> list[ErrorScale]:
     """Absolute error, then the scales from the most relative to the least."""
     low, high = float(target.min()), float(target.max())
-    limits = (0.0 if low >= 0 else -np.inf, 0.0 if low < 0 and high <= 0 else np.inf)
+    limits = _limits(target)
     credible = (low if low >= 0 else -np.inf, high if limits[1] == 0 else np.inf)
     sizes = np.abs(target[target != 0])
     knees = np.quantile(sizes, [0.1, 0.5]).tolist() if len(sizes) else []
@@ -150,6 +163,59 @@ def _loss(scale: ErrorScale, actual: np.ndarray, predicted: np.ndarray, bands: _
     return float(np.average(np.log(bands.means(scores) + np.finfo(float).tiny), weights=bands.counts))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CurveScale(ErrorScale):
+    """Absolute error, in a unit that is the product of one factor for the point and one for the curve."""
+
+    profile: np.ndarray
+    """The factor of each point."""
+    power: float
+    """That of a curve is its predicted peak to this power."""
+    least_peak: float
+    """A lower peak counts as this one, or a curve that is predicted to be flat would have no band."""
+
+    def anchors(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        predicted = np.clip(predicted, *self.limits)
+        return predicted, predicted, self.profile * _peaks(predicted, self.least_peak) ** self.power
+
+
+def _peaks(curves: np.ndarray, least: float = 0) -> np.ndarray:
+    return np.abs(curves).max(axis=-1, keepdims=True).clip(least)
+
+
+def curve_scale_of(
+    actual: np.ndarray, predicted: np.ndarray, weights: np.ndarray, target: np.ndarray
+) -> CurveScale:
+    """The power is the likeliest under normal errors. Like `scale_of`, this ignores the interval's level."""
+    limits, measured = _limits(target), _peaks(target)
+    least, most = (measured[measured > 0].min(), measured.max()) if measured.any() else (1.0, 1.0)
+    predicted = np.clip(predicted, *limits)
+    errors, peaks = np.maximum(np.abs(actual - predicted), _EXACT * most), _peaks(predicted, least)
+    # Points that every model gets right, such as a stretch of zeros, say nothing of how errors grow.
+    telling = _telling(actual, predicted)
+
+    def spreads(power: float) -> np.ndarray:
+        return np.sqrt(np.average((errors / peaks**power) ** 2, axis=0, weights=weights))
+
+    def loss(power: float) -> float:
+        return np.log(spreads(power)[telling]).mean() + power * np.average(
+            np.log(peaks[:, 0]), weights=weights
+        )
+
+    power = float(min(_POWERS, key=loss))
+    profile = spreads(power)
+    # Tails are heavier at some points than at others. A quantile shows that, but it jumps from row to row.
+    tails = np.quantile(errors / peaks**power, 0.9, axis=0, weights=weights, method="inverted_cdf") / profile
+    profile[telling] *= gaussian_filter1d(tails[telling], _SMOOTHING * len(profile))
+    return CurveScale(None, limits, limits, profile=profile, power=power, least_peak=float(least))
+
+
+def _telling(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Marks the points at which some curve has an error, or all points if none has."""
+    wrong = (np.abs(actual - predicted) > _EXACT * np.abs(actual).max()).any(axis=0)
+    return wrong | ~wrong.any()
+
+
 class HeldFold(NamedTuple):
     """The rows that one fold model did not learn from, and what it predicts for them."""
 
@@ -159,8 +225,8 @@ class HeldFold(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Residuals:
-    """The validation residuals of the target, or of one point of a curve. Each group of rows weighs 1."""
+class PredictionInterval:
+    """The validation residuals of the target, or of all points of its curves. Each group of rows weighs 1."""
 
     scale: ErrorScale
     sizes: Sequence[np.ndarray]
@@ -174,11 +240,11 @@ class Residuals:
     forward: bool
     """Whether the folds go forward in time."""
 
-    def bounds(self, predicted: np.ndarray, by_fold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self, predicted: np.ndarray, by_fold: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """`by_fold[k]` is what fold k's model predicts, and `predicted` what the final one does."""
         scale = self.scale
-        low, high, unit = scale.anchors(by_fold)
-        lower, upper = -self._reach(-low, unit), self._reach(high, unit)
+        low, high, unit = (part.reshape(len(by_fold), -1) for part in scale.anchors(np.asarray(by_fold)))
+        lower, upper = np.reshape([-self._reach(-low, unit), self._reach(high, unit)], (2, *predicted.shape))
         if self.forward:
             # Each fold was predicted by the latest model of its time. New rows have the final model.
             low, high, unit = scale.anchors(predicted)
@@ -191,7 +257,7 @@ class Residuals:
         return np.clip(lower, *scale.limits), np.clip(upper, *scale.limits)
 
     def _reach(self, starts: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """For each row, the weighted quantile of `start + unit * residual` over all folds' residuals.
+        """For each column, the weighted quantile of `start + unit * residual` over all folds' residuals.
 
         Making all those sums would take too much memory, so the quantile is found by bisection. After each
         step, an end of the bracket moves in to the nearest sum.
@@ -215,20 +281,6 @@ class Residuals:
         return high
 
 
-@dataclass(frozen=True, eq=False)
-class PredictionInterval:
-    points: Sequence[Residuals]
-    """One for a number, and one for each point of a curve."""
-
-    def bounds(self, predicted: np.ndarray, by_fold: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper bounds, in the shape of `predicted`."""
-        final = predicted.reshape(len(predicted), -1)
-        folds = np.reshape(by_fold, (len(by_fold), *final.shape))
-        found = [point.bounds(final[:, at], folds[:, :, at]) for at, point in enumerate(self.points)]
-        lower, upper = (np.column_stack(side).reshape(predicted.shape) for side in zip(*found, strict=True))
-        return lower, upper
-
-
 def reaches(level: float, groups: int) -> bool:
     """Whether so many groups are enough for an interval at this level."""
     return level * (groups + 1) - _SLACK <= groups
@@ -245,20 +297,28 @@ def interval_of(
     if not reaches(level, len(counts)):
         raise ValueError(f"{len(counts)} groups are too few for a level of {level:g}.")
     weights, needed = 1 / counts[groups], level * (len(counts) + 1) - _SLACK
-    own = np.split(np.arange(len(groups)), np.cumsum([len(fold.groups) for fold in folds])[:-1])
-
-    def residuals(actual: np.ndarray, predicted: np.ndarray, target: np.ndarray) -> Residuals:
+    fold_of = np.repeat(np.arange(len(folds)), [len(fold.groups) for fold in folds])
+    actual, predicted, target = (np.asarray(part, float) for part in (actual, predicted, target))
+    if actual.ndim == 1:
         scale = scale_of(actual, predicted, groups, target)
         sizes = scale.residuals(actual, predicted)
-        rising = [rows[np.argsort(sizes[rows], kind="stable")] for rows in own]
-        return Residuals(
-            scale,
-            [sizes[rows] for rows in rising],
-            [np.append(0, np.cumsum(weights[rows])) for rows in rising],
-            needed,
-            float(np.quantile(sizes, needed / len(counts), weights=weights, method="inverted_cdf")),
-            forward,
+    else:
+        scale = curve_scale_of(actual, predicted, weights, target)
+        # Exact points would count as covered, and so let the band miss more of the others.
+        sizes = scale.residuals(actual, predicted)[:, _telling(actual, np.clip(predicted, *scale.limits))]
+        points = sizes.shape[1]
+        sizes, weights, fold_of = (
+            sizes.ravel(),
+            np.repeat(weights / points, points),
+            np.repeat(fold_of, points),
         )
-
-    by_point = (np.asarray(part, float).reshape(len(part), -1).T for part in (actual, predicted, target))
-    return PredictionInterval(list(map(residuals, *by_point)))
+    own = (np.flatnonzero(fold_of == k) for k in range(len(folds)))
+    rising = [rows[np.argsort(sizes[rows], kind="stable")] for rows in own]
+    return PredictionInterval(
+        scale,
+        [sizes[rows] for rows in rising],
+        [np.append(0, np.cumsum(weights[rows])) for rows in rising],
+        needed,
+        float(np.quantile(sizes, needed / len(counts), weights=weights, method="inverted_cdf")),
+        forward,
+    )

@@ -23,7 +23,7 @@ class Predictions:
     margins: Any = None
     """The `decision_function` of a two-class model that has no probabilities of its own."""
     bounds: Any = None
-    """Each row's prediction interval, as two columns, if one was made."""
+    """Each row's prediction interval, if one was made. The axes are row, end and, for curves, point."""
 
     def take(self, index: np.ndarray) -> "Predictions":
         others = (None if part is None else part[index] for part in (self.scores, self.margins, self.bounds))
@@ -31,7 +31,14 @@ class Predictions:
 
     def interval(self) -> np.ndarray:
         """Each row's lower and upper bound, or NaN if it has none."""
-        return np.full((len(self.predicted), 2), np.nan) if self.bounds is None else self.bounds
+        rows, *points = self.predicted.shape
+        return np.full((rows, 2, *points), np.nan) if self.bounds is None else self.bounds
+
+    def bound_columns(self) -> dict[str, np.ndarray]:
+        """`lower` and `upper` as they are stored, curve after curve. Empty without an interval."""
+        if self.bounds is None:
+            return {}
+        return {"lower": self.bounds[:, 0].ravel(), "upper": self.bounds[:, 1].ravel()}
 
     def over(self, classes: np.ndarray) -> "Predictions":
         """The same predictions for another list of classes. Added classes get a score of 0.

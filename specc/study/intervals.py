@@ -31,7 +31,7 @@ def with_interval(
         )
     except FitError as error:
         return predictions, f"with a validation fold's model, {str(error).rstrip('.')}"
-    return replace(predictions, bounds=np.column_stack(bounds)), None
+    return replace(predictions, bounds=np.stack(bounds, axis=1)), None
 
 
 def interval_needs(study: StudyDefinition, estimator: Any, rows: Rows) -> list[Need]:

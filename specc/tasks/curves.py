@@ -12,6 +12,7 @@ from specc.data.source import CURVE_COLUMNS
 from specc.scoring.metrics import MeanOverRows, Metric, Overall
 from specc.scoring.predictions import PredictedRows
 from specc.scoring.weights import Weights
+from specc.tasks.regression import OF_INTERVALS
 from specc.tasks.task import StoredColumns, Task, strata_of
 
 if TYPE_CHECKING:
@@ -44,6 +45,9 @@ class CurveTask(Task):
         return strata_of(pl.Series(np.asarray(y).max(axis=1)))
 
     def _metric(self, entry: MetricEntry) -> Metric:
+        if entry.needs_interval:
+            return MeanOverRows(entry, OF_BANDS[entry.name])
+
         def figures(rows: PredictedRows) -> np.ndarray:
             return BY_ROW[entry.name](rows.actual, rows.predictions.predicted)
 
@@ -62,6 +66,7 @@ class CurveTask(Task):
                 "actual": np.asarray(rows.actual).ravel(),
                 "predicted": rows.predictions.predicted.ravel(),
                 "extended": np.ma.getmaskarray(rows.actual).ravel(),
+                **rows.predictions.bound_columns(),
             }
 
         return {"curve_points": curve_points}
@@ -115,5 +120,10 @@ BY_ROW: dict[str, ByCurve] = {
     "stiffness_error": _percent_error("stiffness"),
     "peak_error": _peak_error,
     "ultimate_error": _percent_error("ultimate_x"),
+}
+OF_BANDS = {
+    "coverage": lambda rows: OF_INTERVALS["coverage"](rows).mean(axis=1),
+    "whole_coverage": lambda rows: OF_INTERVALS["coverage"](rows).min(axis=1),
+    "interval_width": lambda rows: OF_INTERVALS["interval_width"](rows).mean(axis=1),
 }
 OVERALL = {"r2_median": lambda actual, predicted, weights: weights.median(_r2(actual, predicted))}

@@ -46,9 +46,7 @@ class Regression(Task):
     def stored_rows(self, table: "Table", y: np.ndarray) -> dict[str, StoredColumns]:
         def predictions(ids: pl.Series, rows: PredictedRows) -> dict[str, Any]:
             columns = {"row_id": ids, "actual": rows.actual, "predicted": rows.predictions.predicted}
-            if (bounds := rows.predictions.bounds) is not None:
-                columns |= {"lower": bounds[:, 0], "upper": bounds[:, 1]}
-            return columns
+            return columns | rows.predictions.bound_columns()
 
         return {"predictions": predictions}
 
@@ -91,12 +89,12 @@ def _within_a_fifth(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 
 
 def _covered(rows: PredictedRows) -> np.ndarray:
-    lower, upper = rows.predictions.interval().T
-    return np.where(np.isnan(lower), np.nan, (lower <= rows.actual) & (rows.actual <= upper))
+    actual, (lower, upper) = np.asarray(rows.actual), rows.predictions.interval().swapaxes(0, 1)
+    return np.where(np.isnan(lower), np.nan, (lower <= actual) & (actual <= upper))
 
 
 def _widths(rows: PredictedRows) -> np.ndarray:
-    lower, upper = rows.predictions.interval().T
+    lower, upper = rows.predictions.interval().swapaxes(0, 1)
     return upper - lower
 
 

@@ -198,6 +198,10 @@ _ALL = (
         Column("predicted", "DOUBLE", "The predicted y at x."),
         Column("extended", "BOOLEAN", "Whether x lies beyond the end of the measured record."),
         EXTERNAL,
+        Column(
+            "lower", "DOUBLE", "The lower edge of a test curve's band at x, if a metric needs intervals.", 2
+        ),
+        Column("upper", "DOUBLE", "The upper edge of that band.", 2),
     ),
     _table(
         "metrics",

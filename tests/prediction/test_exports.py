@@ -30,26 +30,30 @@ def reasons_of(faults, rows):
 def test_bounds_are_those_of_the_interval(forward):
     random = np.random.default_rng(0)
     size = np.exp(random.uniform(0, 5, (300, 1)))
-    # The points of this curve have even, relative, uneven, negative and tied errors.
+    # These columns have even, relative, uneven, negative and tied errors.
     predicted = size * [1, 1, 1, -1, 1] + [-20, 0, 0, 0, 0]
     spread = np.hstack([size**0, size / 9, np.abs(size - 20) ** 0.5, size / 9, size**0])
     actual = predicted + spread * random.uniform(-1, 1, predicted.shape)
     actual[:, 4], predicted[:, 4] = actual[:, 4].round(), predicted[:, 4].round()
     groups = np.sort(random.integers(90, size=300))
-    folds = [
-        HeldFold(actual[own], predicted[own], groups[own]) for own in (groups % 3 == k for k in range(3))
-    ]
-    interval = interval_of(folds, actual, 0.9, forward)
-    scales = [point.scale for point in interval.points]
+    new = predicted[:60] * random.choice([1, 1, -1, 0, 30], (60, 1)) * random.uniform(0.9, 1.1, (4, 60, 5))
+    scales = []
+    # Each column is a target, and then several are the points of a curve, with both signs and with one.
+    for at in [*range(5), slice(5), slice(1, 2)]:
+        held = (groups % 3 == k for k in range(3))
+        folds = [HeldFold(actual[own, at], predicted[own, at], groups[own]) for own in held]
+        interval = interval_of(folds, actual[:, at], 0.9, forward)
+        final, *by_fold = (inputs(20)[start : start + 5][at] for start in range(0, 20, 5))
+        found = evaluate(join(traced_bounds(interval, final, by_fold)), np.hstack(new))
+        expected = np.column_stack(interval.bounds(new[0, :, at], new[1:, :, at]))
+        np.testing.assert_allclose(found, expected, rtol=1e-10)
+        scales.append(interval.scale)
     assert (
         {scale.knee is None for scale in scales}
         == {len(scale.knots) > 1 for scale in scales}
         == {True, False}
     )
-    new = predicted[:60] * random.choice([1, 1, -1, 0, 30], (60, 1)) * random.uniform(0.9, 1.1, (4, 60, 5))
-    final, *by_fold = (inputs(20)[at : at + 5] for at in range(0, 20, 5))
-    found = evaluate(join(traced_bounds(interval, final, by_fold)), np.hstack(new))
-    np.testing.assert_allclose(found, np.hstack(interval.bounds(new[0], new[1:])), rtol=1e-10)
+    assert 0 < scales[-2].power < scales[-1].power
 
 
 @pytest.mark.parametrize("impute", ["median", "knn", "iterative"])

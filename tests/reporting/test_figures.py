@@ -185,19 +185,20 @@ def test_curves_run_from_the_best_predicted_to_the_worst(project):
         curve: {path: records.csv, using: [id], x: x, y: force, grid: {to: 1, points: 8}}
         split: {test: 0.3, folds: 2}
         models: {ridge: {}}
+        metrics: [rmse, coverage]
+        level: 0.8
         """,
         table.drop("y"),
     )
     figures = figures_of(project)
-    assert {"x", "force"} <= texts_of(figures["curves"])
-    points = project.sql(
-        "SELECT row_id, x, (actual - predicted) ^ 2 AS square FROM curve_points WHERE part = 'test'"
-    )
+    assert {"x", "force", "80% band"} <= texts_of(figures["curves"])
+    points = project.sql("SELECT *, (actual - predicted) ^ 2 AS square FROM curve_points WHERE part = 'test'")
     by_row = points.group_by("row_id").agg(pl.col("square").mean())["square"]
-    drawn = [
-        np.mean((a.lines[0].get_ydata() - a.lines[-1].get_ydata()) ** 2)
-        for a in figures["curves"].draw().axes
-    ]
+    panels = figures["curves"].draw().axes
+    drawn = [np.mean((a.lines[0].get_ydata() - a.lines[1].get_ydata()) ** 2) for a in panels]
+    best = points.filter(pl.col("square").mean().over("row_id").rank("dense") == 1)
+    outline = set(map(tuple, panels[0].collections[-1].get_paths()[0].vertices))
+    assert outline == {*best["x", "lower"].rows(), *best["x", "upper"].rows()}
     assert drawn == sorted(drawn)
     assert [drawn[0], drawn[-1]] == pytest.approx([by_row.min(), by_row.max()])
     by_x = points.group_by("x").agg(pl.col("square").mean().sqrt()).sort("x")["square"]

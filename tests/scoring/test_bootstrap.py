@@ -24,7 +24,7 @@ def simulated(task, rows, seed=0):
     if task == "curve":
         actual = actual[:, None] * np.sin(np.linspace(0.2, 2.6, 12))
     predicted = actual * random.normal(1, 0.1, actual.shape)
-    bounds = None if task == "curve" else predicted[:, None] * [0.9, 1.1]
+    bounds = np.stack([0.9 * predicted, 1.1 * predicted], axis=1)
     return PredictedRows(actual, Predictions(predicted, bounds=bounds))
 
 

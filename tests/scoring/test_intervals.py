@@ -20,7 +20,7 @@ def test_bounds_are_the_weighted_quantiles_of_every_fold_prediction_and_residual
     actual = (predicted + random.normal(size=len(groups)) * (10 + predicted) / 5).round(digits)
     by_fold = (random.uniform(-9, 30, 200) + random.normal(size=(5, 200))).round(digits)
     found = interval(actual, predicted, groups)
-    scale = found.points[0].scale
+    scale = found.scale
     assert len(scale.units) > 1
     low, high, unit = (part[groups % 5] for part in scale.anchors(by_fold))
     reach = unit * scale.residuals(actual, predicted)[:, None]

@@ -122,6 +122,26 @@ def test_an_unvalidated_model_has_no_rank_and_the_same_test_score(runs):
     assert (once["rank"], once["validation"], once["test"]) == (None, None, ridge["test"])
 
 
+def test_bands_are_scored_as_sql_counts_and_are_those_of_predict(project):
+    write_records(project)
+    text = START + FEATURES + "models: {ridge: {}}\nlevel: 0.7\n"
+    run = project.run(text + "metrics: [rmse, coverage, whole_coverage, interval_width]", TABLE)
+    counted = project.sql(
+        "SELECT avg(inside) AS coverage, avg((inside = 1)::INT) AS whole_coverage, "
+        "avg(width) AS interval_width FROM (SELECT avg((actual BETWEEN lower AND upper)::INT) AS inside, "
+        "avg(upper - lower) AS width FROM curve_points WHERE part = 'test' GROUP BY row_id)"
+    ).row(0, named=True)
+    scores = dict(run.leaderboard.filter(pl.col("metric") != "rmse").select("metric", "test").rows())
+    assert scores == pytest.approx(counted) and 0 < scores["whole_coverage"] < scores["coverage"] < 1
+    points = run.table("curve_points")
+    assert points.filter(pl.col("part") != "test")["lower"].is_null().all()
+    # A study of the training rows alone knows nothing of the test curves.
+    trained = project.run(text.replace("5 = 0", "5 = 1"), TABLE.filter(pl.col("n") % 5 > 0))
+    found = specc.predict(trained, TABLE[::5], project=project.folder, workers=1)
+    stored = points.filter(part="test").sort(pl.col("row_id").cast(int), "x")
+    assert found["lower", "upper"].to_numpy() == pytest.approx(stored["lower", "upper"].to_numpy())
+
+
 def test_landmark_errors_of_a_stretched_curve():
     x = np.arange(1.0, 201)
     actual, stretched = (

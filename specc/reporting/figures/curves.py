@@ -1,8 +1,11 @@
 """Predicted curves beside the measured ones."""
 
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from specc.reporting.figures import edges, style
@@ -25,7 +28,7 @@ def predicted_curves(source: FigureSource) -> Iterator[Exhibit]:
         "    row_number() OVER (ORDER BY avg((predicted - actual) ^ 2), split, row_id) AS place",
         f"  FROM points WHERE {one_of('model', models[:1])} GROUP BY split, row_id",
         ")",
-        "SELECT place, curves, row_id, model, x, actual, predicted, extended",
+        "SELECT place, curves, row_id, model, x, actual, predicted, lower, upper, extended",
         "FROM points JOIN ranked USING (split, row_id)",
         f"WHERE {one_of('model', models)} "
         "AND place IN (SELECT 1 + round((curves - 1) * i / 5) FROM range(6) AS t(i))",
@@ -38,6 +41,8 @@ def predicted_curves(source: FigureSource) -> Iterator[Exhibit]:
     reaches = [edges.around(rows["actual"], 1) for rows in curves]
     far = sum(reach.beyond(rows["predicted"]).sum() for reach, rows in zip(reaches, curves, strict=True))
 
+    banded = frame.filter(model=models[0])["lower"].count() > 0
+
     def draw() -> Figure:
         titles = [f"Row {rows['row_id'][0]}: {rows['place'][0]} of {rows['curves'][0]}" for rows in curves]
         figure, all_axes = style.panels(titles, _axis(source, "x"), _axis(source, "y"), 42)
@@ -49,6 +54,8 @@ def predicted_curves(source: FigureSource) -> Iterator[Exhibit]:
             for at, model in enumerate(models):
                 own = rows.filter(model=model)
                 edges.line(axes, reach, own["x"], own["predicted"], **style.line(at, source.label(model)))
+            if banded:
+                _band(axes, reach, record, f"{source.level} band")
         style.legend(figure, first=("Measured", "Extended"))
         return figure
 
@@ -57,8 +64,24 @@ def predicted_curves(source: FigureSource) -> Iterator[Exhibit]:
         f"to the one that it predicts worst, with each one's place in that order. "
         f"The pale part of a record lies beyond its last measurement.{cut}"
     )
+    if banded:
+        caption += (
+            f" The shading is the {source.level} prediction band of {source.label(models[0])}. "
+            "It is pointwise, so fewer curves than that lie wholly within it."
+        )
     caption += edges.crossed(int(far), "point")
     yield Exhibit("curves", "fit", "Predicted and measured curves", caption, sql, draw)
+
+
+def _band(axes: Axes, reach: edges.Reach, rows: pl.DataFrame, name: str) -> None:
+    """Beyond the reach it runs off the axes, since a clipped edge would look like its own."""
+    look: dict[str, Any] = {"color": style.COLOURS[0], "alpha": 0.15}
+    lower, upper = (rows[end].cast(pl.Float64) for end in ("lower", "upper"))
+    axes.fill_between(rows["x"], lower, upper, linewidth=0, **look)
+    # The legend takes only lines.
+    axes.plot([], [], linewidth=6, solid_capstyle="butt", **look, **style.named(name))
+    margin = axes.get_ymargin() * (reach.high - reach.low)
+    axes.set_ylim(*np.clip(axes.get_ylim(), reach.low - margin, reach.high + margin))
 
 
 def error_against_x(source: FigureSource) -> Iterator[Exhibit]:

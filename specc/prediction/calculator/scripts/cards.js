@@ -70,6 +70,7 @@ function curvePicture(target, { predicted, lower, upper }, formulas) {
     CURVE_SIZE,
   );
   const key = [target.model, ...target.formulas].map(({ label }, at) => keyEntry("line", label, at));
+  if (lower.length) key.push(keyEntry("band", `${percent(target.level)} band, point by point`));
   const yAxis = withUnit({ ...target, label: target.curve.y });
   return [
     html(
@@ -80,7 +81,7 @@ function curvePicture(target, { predicted, lower, upper }, formulas) {
     ),
     plot.picture(`${yAxis} against ${withUnit(target.curve)}`),
     html("div", { class: "quiet axis" }, ...breakable(target.curve.label), unitAfter(target.curve)),
-    formulas.length > 0 && html("div", { class: "key" }, ...key),
+    key.length > 1 && html("div", { class: "key" }, ...key),
   ];
 }
 

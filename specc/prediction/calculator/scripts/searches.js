@@ -1,6 +1,6 @@
 // The two searches that specc/prediction/exports needs: for an interval's bound, and for a near training row.
 
-/** As `Residuals._reach`: the weighted quantile of start + unit * residual, over all folds' residuals. */
+/** As `PredictionInterval._reach`: for each point, the weighted quantile of start + unit * residual over all folds. */
 OPERATIONS.reach = ({ sizes, weights, counts, needed, pooled }) => {
   /** @type {{sizes: Float64Array, weights: Float64Array}[]} */
   const folds = [];
@@ -9,12 +9,14 @@ OPERATIONS.reach = ({ sizes, weights, counts, needed, pooled }) => {
     folds.push({ sizes: sizes.subarray(at, end), weights: weights.subarray(at + k, end + k + 1) });
   }
   return (out, rows, [starts, units]) => {
-    for (let row = 0; row < rows; row++) {
-      const [s, u] = [row * starts.stride, row * units.stride];
+    const points = starts.width / folds.length;
+    for (let at = 0; at < rows * points; at++) {
+      const [row, point] = [Math.floor(at / points), at % points];
+      const [s, u] = [row * starts.stride + point, row * units.stride + point];
       let low = Infinity;
       let high = -Infinity;
       for (let k = 0; k < folds.length; k++) {
-        const end = starts.values[s + k] + pooled * units.values[u + k];
+        const end = starts.values[s + k * points] + pooled * units.values[u + k * points];
         low = Math.min(low, end);
         high = Math.max(high, end);
       }
@@ -24,8 +26,8 @@ OPERATIONS.reach = ({ sizes, weights, counts, needed, pooled }) => {
         let below = low;
         let above = high;
         for (let k = 0; k < folds.length; k++) {
-          const start = starts.values[s + k];
-          const unit = units.values[u + k];
+          const start = starts.values[s + k * points];
+          const unit = units.values[u + k * points];
           const own = folds[k].sizes;
           const count = edgesBefore(own, (middle - start) / unit, true);
           weight += folds[k].weights[count];
@@ -35,7 +37,7 @@ OPERATIONS.reach = ({ sizes, weights, counts, needed, pooled }) => {
         if (weight >= needed) high = Math.min(below, middle);
         else low = above > middle ? above : middle + Math.abs(middle) * Number.EPSILON + Number.MIN_VALUE;
       }
-      out[row] = high;
+      out[at] = high;
     }
   };
 };
