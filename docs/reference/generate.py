@@ -160,6 +160,7 @@ def _spec() -> Iterator[str]:
         yield f"### For the task `{task}`"
         yield f"Default: {_values(DEFAULT_METRICS[task])}."
         if task in TASKS_WITH_CLASSES:
+            yield "With a `per_class` test, `balanced_accuracy` comes first."
             yield f"With a `positive` class, the default is {_values(DEFAULT_WITH_POSITIVE)}."
         yield _table(("metric", "better", "is"), map(_metric, metrics.values()))
     yield "## Normalization names"

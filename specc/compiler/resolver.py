@@ -237,7 +237,7 @@ def _targets(
             task=table.task,
             classes=table.classes,
             positive=table.task.positive,
-            metrics=metrics_of(target, spec, table.task),
+            metrics=metrics_of(target, spec, tasks),
             strata=_strata(spec, {target.column: table.task}),
             test_strata=_strata(spec, tasks) if len(tasks) > 1 else None,
             inputs=inputs,

@@ -11,7 +11,7 @@ from specc.catalogue.kinds import COMBINERS, kind_named
 from specc.catalogue.steps import step_named
 from specc.spec.entries import Combiner, Model
 from specc.spec.inputs import Target
-from specc.spec.study import Spec, asked_for
+from specc.spec.study import Spec, TestPerClass, asked_for
 from specc.spec.values import step_parts
 from specc.spec.variants import Entry, Variant, Variants
 from specc.tasks import Task
@@ -84,10 +84,16 @@ def _for_task(variant: Variant[Entry], task: Task, served: list[Task]) -> Varian
     return variant
 
 
-def metrics_of(target: Target, spec: Spec, task: Task) -> list[str]:
+def metrics_of(target: Target, spec: Spec, tasks: Tasks) -> list[str]:
     """Its own, or else those of the study that its task has, or else the task's defaults."""
+    task = tasks[target.column]
+    defaults = list(task.default_metrics)
+    counted = next((column for column in tasks if tasks[column].has_classes), None)
+    if isinstance(spec.split.test, TestPerClass) and target.column == counted:
+        # Accuracy on such a test weighs all classes alike. On the folds, only balanced accuracy does.
+        defaults.sort(key=lambda name: name != "balanced_accuracy")
     shared = [name for name in spec.metrics or () if name in task.metrics]
-    return target.metrics or shared or list(task.default_metrics)
+    return target.metrics or shared or defaults
 
 
 def analyses_by_target(

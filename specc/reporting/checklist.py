@@ -102,7 +102,13 @@ def _of_target(facts: Facts) -> dict[str, dict[str, Finding]]:
         },
         "Metrics and uncertainty": {
             "Which metrics are used?": _warned(
-                facts, "undefined_metric", "rare_class", "ruled_auc", "one_sided_ranking", "resampled"
+                facts,
+                "undefined_metric",
+                "rare_class",
+                "ruled_auc",
+                "one_sided_ranking",
+                "uneven_folds",
+                "resampled",
             )
             or (("warned", AVERAGED) if run.averages_splits else None)
             or (

@@ -28,7 +28,7 @@ from specc.splits.suspect_columns import (
     restates_target,
 )
 from specc.study.sampler_notes import resampling_notes
-from specc.study.split_notes import tiny_holdout_notes
+from specc.study.split_notes import tiny_holdout_notes, uneven_folds_notes
 
 LEAST_TEST_ROWS = 30
 
@@ -50,6 +50,7 @@ def cautions(loaded: LoadedStudy, splits: Sequence[SplitRows], models: Mapping[s
     yield from resampling_notes(study, models)
     if study.task.has_classes:
         yield from _rare_classes(loaded, splits)
+        yield from uneven_folds_notes(loaded, splits)
     tested = len(np.unique(np.concatenate([split.test for split in splits])))
     if len(models) > 1 and tested < LEAST_TEST_ROWS and tested < frame.height / 2:
         message = (

@@ -9,9 +9,10 @@ from specc.program.definition import StudyDefinition
 from specc.program.rows import LoadedStudy
 from specc.scoring.bootstrap import FEWEST_GROUPS
 from specc.splits.groups import Groups
-from specc.splits.holdouts import SplitRows
+from specc.splits.holdouts import EachClass, SplitRows
 
 LEAST_HOLDOUT_ROWS = 5
+_BLIND_TO_CLASS_SHARES = ("balanced_accuracy", "recall", "sensitivity", "specificity", "auc")
 
 
 def folds_advice(repeats: int) -> str:
@@ -28,6 +29,23 @@ def tiny_holdout_notes(study: StudyDefinition, splits: Sequence[SplitRows]) -> I
             f"counts as much as any other in the test score. {folds_advice(len(splits))}"
         )
         yield Note("small_test", "split", message)
+
+
+def uneven_folds_notes(loaded: LoadedStudy, splits: Sequence[SplitRows]) -> Iterator[Note]:
+    """A test with as many rows of each class asks another question than folds that one class rules."""
+    metric = loaded.study.deciding_metric.name
+    if not isinstance(loaded.study.split.test, EachClass) or metric in _BLIND_TO_CLASS_SHARES:
+        return
+    trained, tested = (
+        np.unique(loaded.rows.y[part], return_counts=True)[1] for part in (splits[0].train, splits[0].test)
+    )
+    if trained.max() / trained.min() >= 1.5 * tested.max() / tested.min():
+        message = (
+            f"`{metric}` chooses on training rows with {trained.min()} to {trained.max()} of each class, "
+            "so it favours models that neglect the rare ones, which count as much as any in the test. "
+            "List `balanced_accuracy` first in `metrics`."
+        )
+        yield Note("uneven_folds", metric, message)
 
 
 def coverage_notes(loaded: LoadedStudy, splits: Sequence[SplitRows]) -> Iterator[Note]:

@@ -88,6 +88,18 @@ def test_a_mistake_is_said_once_at_its_line(project, text, line, hint):
     assert hint in problem.message
 
 
+@pytest.mark.parametrize(
+    ("targets", "firsts"),
+    [
+        ("[y, mode, grade]", ["rmse", "balanced_accuracy", "accuracy"]),
+        ("[{column: mode, positive: shear}, grade]", ["auc", "accuracy"]),
+    ],
+)
+def test_only_the_target_that_a_test_counts_by_class_is_balanced_by_default(project, targets, firsts):
+    text = f"{GRADES}target: {targets}\nfeatures: [b, c]\nsplit: {{test: {{per_class: 3}}}}{LINEAR}"
+    assert [target.metrics[0] for target in resolved(project, text)] == firsts
+
+
 def test_each_target_gets_what_can_serve_it(project):
     text = """
         target:

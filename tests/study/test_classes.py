@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from sklearn.model_selection import train_test_split
 
+import specc
 from specc.fitting.rows import Rows
 from specc.splits.folds import Validation
 from specc.study.analyses.learning_curve import _growing_steps
@@ -91,6 +92,41 @@ def test_rules_share_their_fits_on_a_test_part_with_as_many_of_each_class(projec
     assert every.table("runs")["fits"].item() == one.table("runs")["fits"].item()
     test = one.table("predictions").filter(model="svm", part="test")
     assert test["actual_class"].value_counts()["count"].to_list() == [4, 4, 4]
+
+
+def with_a_rare_class(rare):
+    table = smooth_table(200)
+    noisy = table["y"] / table["y"].std() + pl.Series(np.random.default_rng(0).normal(size=200))
+    return table.with_columns(y=pl.Series(np.where(noisy.rank() <= rare, "rare", "usual")))
+
+
+def test_a_test_with_as_many_of_each_class_is_chosen_for_by_default(project):
+    spec = (
+        "split: {test: {per_class: 10}}\nmodels: {linear: {search: {grid: {class_weight: [null, balanced]}}}}"
+    )
+    default, listed = (
+        project.run(spec + more, with_a_rare_class(30)) for more in ("", "\nmetrics: [accuracy]")
+    )
+    assert (default.metric, listed.metric) == ("balanced_accuracy", "accuracy")
+    better, worse = (run.leaderboard.filter(metric="accuracy")["test"].item() for run in (default, listed))
+    assert better > worse
+    assert ["uneven_folds" in run.table("notes")["kind"] for run in (default, listed)] == [False, True]
+
+
+def test_one_training_row_of_a_class_is_enough_for_that_default(project):
+    run = project.run("split: {test: {per_class: 10}}\nmodels: {knn: }", with_a_rare_class(11))
+    assert run.leaderboard.filter(metric="balanced_accuracy")["validation"].item() == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("test", "rare", "metric"),
+    [("0.2", 30, "f1"), ("{per_class: 10}", 95, "f1"), ("{per_class: 10}", 30, "auc")],
+)
+def test_folds_that_ask_what_the_test_asks_get_no_warning(project, test, rare, metric):
+    spec = project.spec(
+        f"split: {{test: {test}}}\nmodels: {{knn: }}\nmetrics: [{metric}]", with_a_rare_class(rare)
+    )
+    assert "uneven_folds" not in [note.kind for note in specc.check(spec)]
 
 
 @pytest.mark.parametrize("labels", [("low", "top"), ("true", "false")])
