@@ -61,9 +61,13 @@ class TorchRegressor(RegressorMixin, _Network):
 
 
 class TorchClassifier(ClassifierMixin, _Network):
+    """It weighs the classes as `class_weight="balanced"` does."""
+
     def fit(self, X, y):
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        return self._train(X, torch.tensor(codes), len(self.classes_), nn.functional.cross_entropy)
+        self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        weights = torch.tensor(counts.mean() / counts, dtype=torch.float32)
+        loss = nn.CrossEntropyLoss(weights, reduction="sum")
+        return self._train(X, torch.tensor(codes), len(counts), lambda out, to: loss(out, to) / len(to))
 
     def predict_proba(self, X):
         return self._outputs(X).softmax(1).numpy()

@@ -1,10 +1,15 @@
 """The rows and folds of a stored run, whose folder is the script's argument."""
 
+import json
 import sys
 from pathlib import Path
 
 import polars as pl
 from sklearn.model_selection import PredefinedSplit
+
+
+def seed():
+    return json.loads((Path(sys.argv[1]) / "code" / "resolved.json").read_text("utf-8"))["seed"]
 
 
 def splits():

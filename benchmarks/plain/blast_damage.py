@@ -4,14 +4,13 @@ import json
 
 import numpy as np
 from _networks import TorchClassifier
-from _stored import splits
+from _stored import seed, splits
 from joblib import Parallel, delayed
 from scipy.stats import loguniform
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -20,25 +19,28 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 GRADES = np.array(["D1", "D2", "D3", "D4", "D5"])
+SEED = seed()
+SVM_RANGES = {"C": loguniform(0.1, 300), "gamma": loguniform(0.003, 1)}
 LEARNERS = {
     "decision_tree": (
-        DecisionTreeClassifier(random_state=0),
+        DecisionTreeClassifier(random_state=SEED),
         ParameterGrid({"max_depth": [2, 3, 5, 8, None], "min_samples_leaf": [1, 2, 5, 10]}),
     ),
     "discriminant": (LinearDiscriminantAnalysis(), [{}]),
     "naive_bayes": (GaussianNB(), [{}]),
-    "svm": (
-        SVC(),
-        list(
-            ParameterSampler({"C": loguniform(0.1, 300), "gamma": loguniform(0.003, 1)}, 20, random_state=0)
-        ),
-    ),
+    "svm": (SVC(), list(ParameterSampler(SVM_RANGES, 20, random_state=SEED))),
     "knn": (
         KNeighborsClassifier(),
         ParameterGrid({"n_neighbors": [1, 2, 3, 5, 8, 12], "weights": ["uniform", "distance"]}),
     ),
-    "mlp": (TorchClassifier(hidden=[25], epochs=300), [{}]),
-    "random_forest": (RandomForestClassifier(312, random_state=0), [{}]),
+    "mlp": (TorchClassifier(hidden=[25], epochs=300, random_state=SEED), [{}]),
+    "random_forest": (RandomForestClassifier(312, random_state=SEED), [{}]),
+}
+MODELS = LEARNERS | {
+    "balanced_forest": (
+        RandomForestClassifier(312, class_weight="balanced", random_state=SEED),
+        ParameterGrid({"min_samples_leaf": [1, 10, 30]}),
+    )
 }
 
 
@@ -47,26 +49,48 @@ def scaled(fitted_on, *others):
     return [np.column_stack([scaler.transform(X[:, :4]), X[:, 4:]]) for X in (fitted_on, *others)]
 
 
-def tuned(name, X, y, folds, final, X_new, pooled):
-    """The winner's validation score, and its labels, probabilities and native scores for new rows."""
-    estimator, candidates = LEARNERS[name]
-    parts = [(*scaled(X[kept], X[held]), y[kept], y[held]) for kept, held in folds]
-    scores = []
-    for params in candidates:
-        said = [clone(estimator).set_params(**params).fit(a, target).predict(b) for a, b, target, _ in parts]
-        actual = [part[3] for part in parts]
-        if pooled:
-            scores.append(balanced_accuracy_score(np.concatenate(actual), np.concatenate(said)))
-        else:
-            scores.append(np.mean([np.mean(a == b) for a, b in zip(actual, said, strict=True)]))
+def validated(said, actual):
+    """The best candidate by balanced accuracy, and a score in which no fold judges its own choice.
+
+    `said[i][k]` is what candidate i predicts for fold k. The best score itself would flatter the learners
+    that have many candidates.
+    """
+    classes = np.unique(np.concatenate(actual))
+    counts = np.array([[np.sum(fold == one) for one in classes] for fold in actual])
+    hits = np.array(
+        [
+            [[np.sum(a[b == one] == one) for one in classes] for a, b in zip(own, actual, strict=True)]
+            for own in said
+        ]
+    )
+
+    def best(folds):
+        rows = counts[folds].sum(0)
+        return int(np.argmax((hits[:, folds].sum(1)[:, rows > 0] / rows[rows > 0]).mean(1)))
+
+    every = np.arange(len(actual))
+    fair = sum(hits[best(every[every != fold]), fold] for fold in every)
+    return best(every), np.mean(fair / counts.sum(0))
+
+
+def tuned(name, X, y, folds, final, X_new):
+    """The learner's validation score, and its labels, probabilities and native scores for new rows."""
+    estimator, candidates = MODELS[name]
+    parts = [(*scaled(X[kept], X[held]), y[kept]) for kept, held in folds]
+    said = [
+        [clone(estimator).set_params(**params).fit(a, target).predict(b) for a, b, target in parts]
+        for params in candidates
+    ]
+    winner, score = validated(said, [y[held] for _, held in folds])
     known, new = scaled(X[final], X_new)
-    model = clone(estimator).set_params(**candidates[int(np.argmax(scores))]).fit(known, y[final])
+    model = clone(estimator).set_params(**candidates[winner]).fit(known, y[final])
     if name != "svm":
         chances = model.predict_proba(new)[:, -1]
-        return max(scores), model.predict(new), chances, (chances, 1 - chances)
-    calibrated = CalibratedClassifierCV(model, cv=2 if pooled else 3, ensemble=False).fit(known, y[final])
+        return score, model.predict(new), chances, (chances, 1 - chances)
+    rarest = np.unique(y[final], return_counts=True)[1].min()
+    calibrated = CalibratedClassifierCV(model, cv=min(3, rarest), ensemble=False).fit(known, y[final])
     margins = model.decision_function(new)
-    return max(scores), model.predict(new), calibrated.predict_proba(new)[:, -1], (margins, -margins)
+    return score, model.predict(new), calibrated.predict_proba(new)[:, -1], (margins, -margins)
 
 
 def main():
@@ -76,23 +100,21 @@ def main():
         np.column_stack([t[numeric], t["mode"] == "flexure", t["mode"] == "shear"]) for t in (train, test)
     )
     y, folds = train["grade"].to_numpy().astype(str), list(validation.split())
-    turn = np.random.RandomState(0).permutation(len(y))
+    turn = np.random.RandomState(SEED).permutation(len(y))
 
     def capped(rows):
         rows = rows[np.argsort(turn[rows])]
         return np.sort(np.concatenate([rows[y[rows] == grade][:20] for grade in GRADES]))
 
-    jobs = {name: (name, X, y, folds, np.arange(len(y)), X_test, False) for name in reversed(LEARNERS)}
+    jobs = {name: (name, X, y, folds, np.arange(len(y)), X_test) for name in reversed(MODELS)}
     for mode in (4, 5):
         own = [(capped(kept[X[kept, mode] == 1]), held[X[held, mode] == 1]) for kept, held in folds]
         final = capped(np.flatnonzero(X[:, mode]))
         for grade in GRADES:
-            jobs |= {
-                (mode, grade, name): (name, X, y == grade, own, final, X_test, True) for name in LEARNERS
-            }
+            jobs |= {(mode, grade, name): (name, X, y == grade, own, final, X_test) for name in LEARNERS}
     done = dict(zip(jobs, Parallel(n_jobs=-1)(delayed(tuned)(*job) for job in jobs.values()), strict=True))
 
-    said = {name: done[name][1] for name in LEARNERS}
+    said = {name: done[name][1] for name in MODELS}
     yes, chance, for_yes, for_no = np.zeros((4, len(X_test), len(GRADES)))
     for mode in (4, 5):
         rows = X_test[:, mode] == 1
@@ -111,7 +133,11 @@ def main():
         rules |= {"min_negative": GRADES[negative.argmin(axis=1)]}
         rules |= {"combined": np.where(first == "", rules["max_positive"], first)}
         said |= {f"per_grade[rule={rule},scores={scores}]": labels for rule, labels in rules.items()}
-    print(json.dumps({name: np.mean(labels == test["grade"].to_numpy()) for name, labels in said.items()}))
+    actual = test["grade"].to_numpy()
+    recalls = {
+        name: [np.mean(labels[actual == one] == one) for one in GRADES] for name, labels in said.items()
+    }
+    print(json.dumps({name: np.mean(values) for name, values in recalls.items()}))
 
 
 if __name__ == "__main__":

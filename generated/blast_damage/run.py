@@ -4,6 +4,7 @@ Generated from specs/blast_damage.yaml.
 """
 
 # isort: skip_file
+import train_balanced_forest
 import train_decision_tree
 import train_discriminant
 import train_knn
@@ -22,6 +23,7 @@ models = {
     "knn": train_knn.model,
     "mlp": train_mlp.model,
     "random_forest": train_random_forest.model,
+    "balanced_forest": train_balanced_forest.model,
     **train_per_grade.models,
 }
 

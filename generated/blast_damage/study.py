@@ -38,7 +38,7 @@ prepared = partial(
 )
 
 # The folds of each training part. Every choice is made on them, by this metric.
-validation = Validation(folds=5, metric="accuracy", seed=0, stratify=True)
+validation = Validation(folds=5, metric="balanced_accuracy", seed=0, stratify=True)
 
 study = Study(
     file=__file__,
@@ -55,5 +55,13 @@ study = Study(
     features=features,
     split=Split(test=EachClass(9)),
     validation=validation,
-    metrics=["accuracy", "precision", "recall", "f1", "auc", "unpredicted"],
+    metrics=[
+        "balanced_accuracy",
+        "accuracy",
+        "precision",
+        "recall",
+        "f1",
+        "auc",
+        "unpredicted",
+    ],
 )

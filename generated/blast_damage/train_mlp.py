@@ -7,7 +7,9 @@ Generated from specs/blast_damage.yaml.
 from specc.estimators import NetworkClassifier
 from study import prepared, study
 
-model = prepared(NetworkClassifier(hidden=[25], epochs=300, random_state=0))
+model = prepared(
+    NetworkClassifier(hidden=[25], epochs=300, class_weight="balanced", random_state=0),
+)
 
 if __name__ == "__main__":
     study.run({"mlp": model})
