@@ -1,44 +1,45 @@
-"""The models of specs/column_backbone.yaml, and some more, over five test folds grouped by design."""
+"""Backbone curves over five grouped test folds: the shipped study, and spiral columns grouped by author.
 
-import json
-import shutil
+Roughness is the mean size of the curves' second differences, as a multiple of the measured curves'.
+"""
+
+import argparse
 import tempfile
 from pathlib import Path
 
-from ruamel.yaml import YAML
+import polars as pl
 
 import specc
 
-SPECS = Path(__file__).resolve().parent.parent / "specs"
-LOGS = {"features": ["log", "standard"]}
-TREES = {"kind": "extra_trees", "params": {"n_estimators": 300, "max_features": 0.5}}
-ALL = {"select": None}
-MORE = {
-    "baseline": {},
-    "log_trees": TREES | {"normalizations": LOGS},
-    "log_peak_and_shape": TREES | {"normalizations": LOGS, "basis": {"peak": "gaussian_process"}},
-    "all_log_peak_and_shape": TREES
-    | {"normalizations": LOGS, "features": ALL, "basis": {"peak": "gaussian_process"}},
-    "all_log_ridge_shape": {
-        "kind": "ridge",
-        "params": {"alpha": 10},
-        "normalizations": LOGS,
-        "features": ALL,
-        "basis": {"peak": "bayesian_net"},
-    },
+HERE = Path(__file__).resolve().parent
+SPECS = {
+    "column_backbone": HERE.parent / "specs" / "column_backbone.yaml",
+    "spiral_backbone": HERE / "specs" / "spiral_backbone.yaml",
 }
 
+
+def summary(run):
+    def bends(name):
+        return pl.col(name).diff(1).diff(1).over("model", "row_id", order_by="x").abs().alias(f"{name}_bends")
+
+    shapes = (
+        pl.read_parquet(run.folder / "curve_points.parquet")
+        .filter(part="test")
+        .with_columns(bends("predicted"), bends("actual"))
+        .group_by("model")
+        .agg(roughness=pl.mean("predicted_bends") / pl.mean("actual_bends"), least=pl.min("predicted"))
+    )
+    board = run.leaderboard
+    validation = board.filter(metric="rmse").select("model", "validation")
+    tests = board.filter(pl.col("metric").is_in(["rmse", "peak_error", "r2_median"]))
+    scores = validation.join(tests.pivot("metric", index="model", values="test"), on="model")
+    return scores.join(shapes, on="model", how="left").sort("rmse")
+
+
 if __name__ == "__main__":
-    spec = YAML(typ="safe").load(SPECS / "column_backbone.yaml")
-    spec["split"]["test"] = {"folds": 5}
-    spec["metrics"] = ["rmse", "peak_error", "r2", "r2_median"]
-    models = spec["models"] | MORE
-    spec["models"] = {name: model for name, model in models.items() if name != "vaegan_as_published"}
-    spec["combiners"] = {"average": {"of": ["all_log_peak_and_shape", "all_log_ridge_shape"]}}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(SPECS), help="default: both studies")
     with tempfile.TemporaryDirectory() as project:
-        shutil.copytree(SPECS / "data", Path(project) / "data")
-        (path := Path(project) / "backbone_folds.yaml").write_text(json.dumps(spec), "utf-8")
-        board = specc.run(path, project=project).leaderboard
-        print(
-            board.pivot("metric", index="model", values=["validation", "test"]).write_csv(float_precision=3)
-        )
+        for name in parser.parse_args().names:
+            run = specc.run(SPECS[name], project=project)
+            print(name, summary(run).write_csv(float_precision=3), sep="\n")

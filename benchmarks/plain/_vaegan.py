@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 import torch
+from scipy.stats import linregress
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, StandardScaler
 from torch import nn
@@ -135,6 +137,7 @@ class PlainVaegan(RegressorMixin, BaseEstimator):
         dropout=0.3,
         averaging=0.25,
         rank_inputs="auto",
+        smooth="auto",
         random_state=0,
     ):
         self.mismatch = mismatch
@@ -151,6 +154,7 @@ class PlainVaegan(RegressorMixin, BaseEstimator):
         self.dropout = dropout
         self.averaging = averaging
         self.rank_inputs = rank_inputs
+        self.smooth = smooth
         self.random_state = random_state
 
     def fit(self, X, y):
@@ -172,6 +176,13 @@ class PlainVaegan(RegressorMixin, BaseEstimator):
                 game.step(curves[rows], conditions[rows], conditions[others], noise, jitter)
             if self.epochs - epoch <= max(1, math.ceil(self.averaging * self.epochs)):
                 self.generator_.update_parameters(game.generator)
+        self.components_ = None
+        if self.paired > 0 if self.smooth == "auto" else self.smooth:
+            generated, components = self.predict(X), PCA().fit(y)
+            pairs = zip(components.transform(generated).T, components.transform(y).T, strict=True)
+            self.slopes_ = np.clip([linregress(given, wanted).slope for given, wanted in pairs], 0, 1)
+            self.offsets_ = components.transform(generated).mean(axis=0)
+            self.components_, self.ends_ = components, (y.min(), y.max())
         return self
 
     @torch.no_grad()
@@ -179,4 +190,8 @@ class PlainVaegan(RegressorMixin, BaseEstimator):
         conditions = torch.tensor(self.inputs_.transform(X), dtype=torch.float32)
         noises = torch.randn(16, 100, generator=torch.Generator().manual_seed(self.random_state))
         curves = torch.stack([self.generator_(noise.expand(len(X), -1), conditions) for noise in noises])
-        return curves.mean(dim=0).flatten(1).double().numpy() * self.scale_ + self.centre_
+        mean = curves.mean(dim=0).flatten(1).double().numpy() * self.scale_ + self.centre_
+        if self.components_ is None:
+            return mean
+        scores = (self.components_.transform(mean) - self.offsets_) * self.slopes_
+        return self.components_.inverse_transform(scores).clip(*self.ends_)

@@ -7,8 +7,8 @@ Derived columns and filters are in ingest.sql.
 # isort: skip_file
 from functools import partial
 
-from specc.estimators import Prepared, Select, Validation
-from specc.study import Column, Curve, Share, Source, Split, Study
+from specc.estimators import Prepared, Validation
+from specc.study import Column, Curve, Folds, Source, Split, Study
 
 source = Source(
     url="https://raw.githubusercontent.com/betelgeuze-kang/Structural-Analysis/fb3778ef26814b0d22c5790bc6c4acaae79b9e8e/implementation/phase1/open_data/pbd_hinge/peer_spd/rectangular_properties.txt",
@@ -62,19 +62,7 @@ features = [
 prepared = partial(
     Prepared,
     features=features,
-    select=Select(
-        method="spearman_lasso",
-        top=8,
-        against=[
-            "curve_stiffness",
-            "curve_yield_x",
-            "curve_yield_y",
-            "curve_peak_x",
-            "curve_peak_y",
-        ],
-        seed=0,
-    ),
-    normalize_features="standard",
+    normalize_features=["log", "standard"],
     normalize_target="standard",
 )
 
@@ -94,16 +82,13 @@ study = Study(
     target="curve",
     task="curve",
     features=features,
-    split=Split(
-        test=Share(0.1),
-        group=["width", "depth", "length", "long_ratio", "fy"],
-    ),
+    split=Split(test=Folds(5), group=["width", "depth", "length", "long_ratio", "fy"]),
     validation=validation,
     metrics=[
         "rmse",
         "rmse_measured",
         "r2",
-        "mse",
+        "r2_median",
         "stiffness_error",
         "peak_error",
         "ultimate_error",

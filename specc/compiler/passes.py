@@ -59,12 +59,12 @@ def compile_spec(loaded: LoadedSpec, project: Path, cascaded: Mapping[str, Compi
     ingestion = ingestion_of(loaded, uses, cascades, upstream)
     if not isinstance(ingestion, Ingestion):
         raise loaded.error([*leaks, *ingestion, *_problems_of_every_task(loaded, possible)])
-    frames = {column: with_target(ingestion.table, column).frame for column in spec.target_columns}
+    tables = {column: with_target(ingestion.table, column) for column in spec.target_columns}
 
     # 3. Resolve.
     others = [other.study for other in upstream.values()]
     drawn_on = sorted({name for other in others for name in (other.name, *other.upstream)})
-    summaries = [summary_of(spec, target, frames[target.column]) for target in spec.targets]
+    summaries = [summary_of(spec, target, tables[target.column]) for target in spec.targets]
     studies = with_designs(loaded, resolve(loaded, uses, summaries, drawn_on), ingestion.table)
 
     # 4. Check, each target on its own rows.

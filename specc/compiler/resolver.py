@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from specc.catalogue.kinds import COMBINERS, DEFAULT_DRAWS, Kind, kind_named
@@ -26,9 +27,10 @@ from specc.compiler.resolved import (
     from_json,
 )
 from specc.compiler.serving import analyses_by_target, metrics_of, variants_by_target
+from specc.data.ingest import Table
 from specc.data.source import CURVE_COLUMNS
 from specc.manifest import RESOLVED, Manifest
-from specc.spec.entries import Combiner, Model
+from specc.spec.entries import Basis, Combiner, Model
 from specc.spec.inputs import Normalizations, Target
 from specc.spec.loader import LoadedSpec, stored_spec
 from specc.spec.search import BAYES_DRAWS, Stage
@@ -39,6 +41,7 @@ from specc.spec.variants import Variant, Variants
 from specc.tasks import CLASSIFICATION, CURVES, REGRESSION, Task, task_named
 
 _Section = TypeVar("_Section", bound=Section)
+MOST_ROWS_FOR_PEAK_PROCESS = 2000
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class TableSummary:
     classes: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     rows: int | None = None
+    peaked: bool = False
+    """Whether the target is curves that each reach farther above 0 than below it."""
 
 
 def stated_task(spec: Spec, target: Target) -> Task | None:
@@ -64,16 +69,18 @@ def states_classes(spec: Spec, target: Target) -> bool:
     return (task := stated_task(spec, target)) is not None and task.has_classes
 
 
-def summary_of(spec: Spec, target: Target, frame: pl.DataFrame) -> TableSummary:
-    """`frame` has the rows that have this target."""
-    task = stated_task(spec, target)
+def summary_of(spec: Spec, target: Target, table: Table) -> TableSummary:
+    """`table` has the rows that have this target."""
+    task, frame = stated_task(spec, target), table.frame
     if task is None:
         task = CLASSIFICATION if frame.schema[target.column] in (pl.String, pl.Boolean) else REGRESSION
     classes = []
     if task.has_classes:
         classes = target.classes or _sorted_labels(values_of(frame, target.column))
         task = task_named(task, target.positive and class_written_as(target.positive, classes))
-    return TableSummary(task, classes, frame.columns, frame.height)
+    curves = table.curves.y if table.curves and task.has_curves else None
+    peaked = curves is not None and bool((curves.max(axis=1) > np.maximum(-curves.min(axis=1), 0)).all())
+    return TableSummary(task, classes, frame.columns, frame.height, peaked)
 
 
 def class_written_as(text: str, classes: Sequence[str]) -> str | None:
@@ -268,10 +275,21 @@ def _strata(spec: Spec, tasks: Mapping[str, Task]) -> str | None:
     return next((column for column, task in tasks.items() if task.stratified_by_default), None)
 
 
+def _with_default_basis(variant: Variant[Model], table: TableSummary) -> Variant[Model]:
+    """Our own VAEGAN learns only shapes: its errors in height would swamp the curves of weak rows."""
+    entry = variant.entry
+    ours = entry.kind == "vaegan" and entry.params.get("paired") != 0
+    if not ours or not table.peaked or "basis" in entry.model_fields_set:
+        return variant
+    peak = "gaussian_process" if (table.rows or 0) <= MOST_ROWS_FOR_PEAK_PROCESS else "extra_trees"
+    return replace(variant, entry=entry.model_copy(update={"basis": Basis(peak=peak)}))
+
+
 def _model(
     variant: Variant[Model], study: Inputs, table: TableSummary, served: Sequence[Task] = ()
 ) -> ResolvedModel:
     """`served` has the tasks of all the targets that the model goes to."""
+    variant = _with_default_basis(variant, table)
     entry, task = variant.entry, table.task
     inputs = _for_task(model_inputs(entry, study), task, served)
     kind = kind_named(entry.kind).serving(task.name)

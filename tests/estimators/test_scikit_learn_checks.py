@@ -55,7 +55,9 @@ EXAMPLES = {
     "Threshold": [ours.Threshold(classifier(), FOLDS, positive=1, at=0.5)],
     "Unvalidated": [ours.Unvalidated(regressor())],
     "Vaegan": [
-        ours.Vaegan(epochs=2, learning_rate=0.002, adversarial=0, reconstruction=0, kl=0, information=0)
+        ours.Vaegan(
+            epochs=2, learning_rate=0.002, adversarial=0, reconstruction=0, kl=0, information=0, smooth=False
+        )
     ],
 }
 NEED_TORCH = ("NetworkClassifier", "NetworkRegressor", "Vaegan")

@@ -171,6 +171,24 @@ def test_each_basis_equals_the_same_steps_by_hand():
     )
 
 
+@pytest.mark.parametrize(
+    ("entry", "y", "apart"),
+    [
+        ("{}", "stress", True),
+        ("{vary: {mismatch: [0]}}", "stress", True),
+        ("{basis: null}", "stress", False),
+        ("{params: {paired: 0}}", "stress", False),
+        ("{}", "-stress", False),
+        ("{}", "1 - stress", False),
+    ],
+)
+def test_our_vaegan_learns_peaks_apart_where_the_curves_have_them(project, entry, y, apart):
+    write_records(project)
+    text = START.replace("y: stress", f"y: {y}") + FEATURES + f"models: {{vaegan: {entry}}}"
+    assert project.cli("compile", project.spec(text, TABLE)).exit_code == 0
+    assert ("Peak(" in (project.folder / "generated/study/train_vaegan.py").read_text()) == apart
+
+
 def test_a_landmark_can_be_the_target_and_is_no_default_feature(project):
     write_records(project)
     text = START.replace("target: curve", "target: curve_peak_y") + "models: {linear: {}}"

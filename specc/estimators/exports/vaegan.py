@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from specc.estimators.models.vaegan import PREDICTION_DRAWS
-from specc.estimators.models.vaegan_layers import NOISE, UP, Window, patches
+from specc.estimators.models.vaegan_layers import UP, Window, patches
 from specc.estimators.preprocessing.normalizer import traced_shares
 from specc.exporting.operations import join
 from specc.exporting.outputs import Outputs
@@ -19,14 +19,14 @@ def mean_curve(model: Any, x: Vector) -> Outputs:
         embedded = np.maximum(values @ generator[name].T + generator[f"{name}_bias"].T, 0)
         return embedded @ generator[f"joined_{name}"].T
 
-    noise = np.random.default_rng([model.random_state, 1]).standard_normal((PREDICTION_DRAWS, NOISE), "f4")
+    noise = model.noise(PREDICTION_DRAWS)
     conditions = x if model.ranks_ is None else (traced_shares(model.ranks_, x) - 0.5) * 12**0.5
     shared = joined("condition", conditions.as_single())
     images = [shared + own for own in joined("noise", noise) + generator["joined_bias"].T]
     for name, window in UP.items():
         images = _enlarged(images, generator[name], generator[f"{name}_bias"], window)
-    mean = sum(map(np.tanh, images)) / len(images)
-    return Outputs(mean @ model.unfolding_ * model.scale_ + model.centre_)
+    curves = [np.tanh(image) @ model.unfolding_ * model.scale_ + model.centre_ for image in images]
+    return Outputs(sum(one.clip(*model.ends_) if model.ends_ else one for one in curves) / len(curves))
 
 
 def _enlarged(images: list[Vector], weights: np.ndarray, biases: np.ndarray, window: Window) -> list[Vector]:

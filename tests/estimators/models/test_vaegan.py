@@ -11,6 +11,7 @@ import pytest
 pytest.importorskip("torch")
 
 import torch
+from sklearn.decomposition import PCA
 from sklearn.metrics import root_mean_squared_error
 
 from benchmarks.plain._vaegan import PlainGame, PlainVaegan
@@ -122,6 +123,44 @@ def test_new_rows_are_predicted_far_better_than_by_the_mean_curve(fitted):
     assert root_mean_squared_error(y, fitted.predict(X)) < 0.4 * y.std(axis=0).mean()
 
 
+def briefly(smooth, X, y):
+    paired_only = {"adversarial": 0, "reconstruction": 0, "kl": 0, "information": 0}
+    return Vaegan(epochs=10, batch_size=8, learning_rate=1e-3, smooth=smooth, **paired_only).fit(X, y)
+
+
+def bends(curves):
+    return np.abs(np.diff(curves, 2)).mean()
+
+
+@pytest.mark.parametrize(("sign", "noise"), [(-1, 0), (1, 0.001)])
+def test_our_curves_are_as_smooth_as_measured_ones_and_keep_their_sign(sign, noise):
+    X, y = simulated(16, 256)
+    y = sign * np.abs((y + 7) * np.exp(X[:, :1]) + np.random.default_rng(0).normal(0, noise, y.shape))
+    new = 2 * simulated(10)[0]
+    ours, raw = (briefly(smooth, X, y).draws(new, 4) for smooth in ("auto", False))
+    assert bends(raw) > 10 * bends(y) and bends(ours) < 2 * bends(y)
+    assert (sign * ours >= 0).all() and np.ptp(ours, axis=1).max() > 0.01 * np.ptp(y)
+
+
+def test_the_filter_is_a_regression_for_each_principal_component():
+    X, y = simulated(12, 40)
+    y += np.random.default_rng(0).normal(0, 0.05, y.shape)
+    ours, raw = (briefly(smooth, X, y) for smooth in (True, False))
+    components = PCA(11).fit(y)
+    given, wanted = components.transform(raw.predict(X)), components.transform(y)
+    slopes = np.clip([np.polyfit(*pair, 1)[0] for pair in zip(given.T, wanted.T, strict=True)], 0, 1)
+    expected = components.inverse_transform((given - given.mean(axis=0)) * slopes).clip(y.min(), y.max())
+    assert slopes[0] > 0.5
+    # Each draw is clipped before the mean is taken, so points at the ends of the range differ.
+    np.testing.assert_allclose(ours.predict(X)[:, 1:10], expected[:, 1:10], atol=1e-6)
+
+
+def test_the_published_model_is_not_smoothed():
+    X, y = simulated(5)
+    auto, raw = (Vaegan(epochs=1, paired=0, smooth=one).fit(X, y).predict(X) for one in ("auto", False))
+    np.testing.assert_array_equal(auto, raw)
+
+
 def test_history_has_every_term_by_epoch(fitted):
     terms = "real_or_fake", "mismatch", "adversarial", "reconstruction", "kl", "information", "paired"
     assert {key: len(each) for key, each in fitted.history_.items()} == {
@@ -133,7 +172,7 @@ def test_history_has_every_term_by_epoch(fitted):
 def test_a_prediction_is_the_mean_of_draws_and_ignores_other_rows(fitted):
     X, _ = simulated(5)
     draws = fitted.draws(X, 16)
-    assert draws.shape == (16, 5, 20) and draws.std(axis=0).min() > 0
+    assert draws.shape == (16, 5, 20) and draws.std(axis=0)[:, 1:].min() > 0
     np.testing.assert_array_equal(draws.mean(axis=0), fitted.predict(X))
     np.testing.assert_array_equal(fitted.predict(X)[3:4], fitted.predict(X[3:4]))
 
