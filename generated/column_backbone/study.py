@@ -92,6 +92,7 @@ study = Study(
         "stiffness_error",
         "peak_error",
         "ultimate_error",
+        "coverage",
     ],
     responses=[
         "curve_stiffness",
