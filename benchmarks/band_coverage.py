@@ -139,7 +139,8 @@ def show(name, estimator, splits, bounds=band):
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["draws"]:
-        show("columns, draws of a VAEGAN", Prepared(Vaegan()), held_out(tested_columns(), 1), middle_of_draws)
+        vaegan = Prepared(Vaegan(), basis=Peak(PROCESS), normalize_features=["log", "standard"])
+        show("columns, draws of a VAEGAN", vaegan, held_out(tested_columns(), 1), middle_of_draws)
         sys.exit()
     for name, case in CASES.items():
         for model in ("ridge", "trees"):

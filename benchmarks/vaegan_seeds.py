@@ -44,7 +44,7 @@ def parts():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--seeds", type=int, default=5)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     train, test = parts()

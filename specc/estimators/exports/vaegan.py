@@ -26,7 +26,8 @@ def mean_curve(model: Any, x: Vector) -> Outputs:
     for name, window in UP.items():
         images = _enlarged(images, generator[name], generator[f"{name}_bias"], window)
     curves = [np.tanh(image) @ model.unfolding_ * model.scale_ + model.centre_ for image in images]
-    return Outputs(sum(one.clip(*model.ends_) if model.ends_ else one for one in curves) / len(curves))
+    first, *others = (one.clip(*model.ends_) if model.ends_ else one for one in curves)
+    return Outputs(sum(others, first) / len(curves))
 
 
 def _enlarged(images: list[Vector], weights: np.ndarray, biases: np.ndarray, window: Window) -> list[Vector]:
