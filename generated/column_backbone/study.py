@@ -92,7 +92,6 @@ study = Study(
         "stiffness_error",
         "peak_error",
         "ultimate_error",
-        "coverage",
     ],
     responses=[
         "curve_stiffness",

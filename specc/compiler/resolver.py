@@ -27,6 +27,7 @@ from specc.compiler.resolved import (
     from_json,
 )
 from specc.compiler.serving import analyses_by_target, metrics_of, variants_by_target
+from specc.data.curves.landmarks import peaks
 from specc.data.ingest import Table
 from specc.data.source import CURVE_COLUMNS
 from specc.manifest import RESOLVED, Manifest
@@ -53,7 +54,7 @@ class TableSummary:
     columns: list[str] = field(default_factory=list)
     rows: int | None = None
     peaked: bool = False
-    """Whether the target is curves that each reach farther above 0 than below it."""
+    """Whether the target is curves that all have their peaks on one side of 0."""
 
 
 def stated_task(spec: Spec, target: Target) -> Task | None:
@@ -79,7 +80,7 @@ def summary_of(spec: Spec, target: Target, table: Table) -> TableSummary:
         classes = target.classes or _sorted_labels(values_of(frame, target.column))
         task = task_named(task, target.positive and class_written_as(target.positive, classes))
     curves = table.curves.y if table.curves and task.has_curves else None
-    peaked = curves is not None and bool((curves.max(axis=1) > np.maximum(-curves.min(axis=1), 0)).all())
+    peaked = curves is not None and bool(abs(np.sign(peaks(curves)).sum()) == len(curves))
     return TableSummary(task, classes, frame.columns, frame.height, peaked)
 
 

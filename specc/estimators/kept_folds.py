@@ -6,9 +6,12 @@ Such a fit is asked for without its held rows. It then has the key that `fold_mo
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from specc.fitting.fit import Failure, Fit, FitResult, outputs_from, traits_of
 from specc.fitting.rows import Rows
 from specc.fitting.session import fit_many
+from specc.fitting.threads import side_by_side
 from specc.splits.folds import Validation
 
 
@@ -26,7 +29,11 @@ def as_asked(fits: Sequence[Fit], rows: Rows, validation: Validation) -> list[Fi
 
 def validation_results(fits: Sequence[Fit], rows: Rows, validation: Validation) -> list[FitResult | Failure]:
     """What `fit_many` gives for fits on the folds of `rows`, or on all of them."""
-    return list(map(_with_outputs, fits, fit_many(as_asked(fits, rows, validation))))
+    asked = as_asked(fits, rows, validation)
+    if np.ndim(rows.y) > 1 and any(fit.held for fit in fits) and not any(fit.held for fit in asked):
+        # A forest holds a curve in every node, so each model is let go once it has predicted.
+        return side_by_side(lambda at: _with_outputs(fits[at], *fit_many([asked[at]])), range(len(fits)))
+    return list(map(_with_outputs, fits, fit_many(asked)))
 
 
 def _with_outputs(fit: Fit, result: FitResult | Failure) -> FitResult | Failure:

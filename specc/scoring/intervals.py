@@ -29,6 +29,8 @@ _SMOOTHING = 0.05
 """The standard deviation of the kernel that smooths a quantile along a curve, as a share of its length."""
 _EXACT = 1e-9
 """An error below this share of the largest value is only rounding."""
+_NOISE = 0.02
+"""Curves that pass 0 by less than this share of their largest value keep their sign, but for noise."""
 
 
 @dataclass(frozen=True)
@@ -110,9 +112,12 @@ def scale_of(actual: np.ndarray, predicted: np.ndarray, groups: np.ndarray, targ
     return evened[np.argmin(losses)]
 
 
-def _limits(target: np.ndarray) -> tuple[float, float]:
-    low, high = target.min(), target.max()
-    return 0.0 if low >= 0 else -np.inf, 0.0 if low < 0 and high <= 0 else np.inf
+def _limits(target: np.ndarray, noise: float = 0.0) -> tuple[float, float]:
+    low, high = float(target.min()), float(target.max())
+    return (
+        min(low, 0.0) if low >= -noise * high else -np.inf,
+        max(high, 0.0) if low < 0 and high <= -noise * low else np.inf,
+    )
 
 
 def _candidates(target: np.ndarray) -> list[ErrorScale]:
@@ -187,7 +192,7 @@ def curve_scale_of(
     actual: np.ndarray, predicted: np.ndarray, weights: np.ndarray, target: np.ndarray
 ) -> CurveScale:
     """The power is the likeliest under normal errors. Like `scale_of`, this ignores the interval's level."""
-    limits, measured = _limits(target), _peaks(target)
+    limits, measured = _limits(target, _NOISE), _peaks(target)
     least, most = (measured[measured > 0].min(), measured.max()) if measured.any() else (1.0, 1.0)
     predicted = np.clip(predicted, *limits)
     errors, peaks = np.maximum(np.abs(actual - predicted), _EXACT * most), _peaks(predicted, least)

@@ -227,7 +227,7 @@ class Grid(Section):
 class Extend(Section):
     """How a curve that ends before the grid does is continued."""
 
-    floor: float = Field(ge=0, le=1, description="The share of its peak that it never falls below.")
+    floor: float = Field(ge=0, le=1, description="The share of its peak at which it stops falling.")
 
 
 class Curve(File):

@@ -26,9 +26,9 @@ def with_interval(
     if reason := why_no_interval(estimator, rows, validation, level):
         return predictions, reason
     try:
-        bounds = prediction_bounds(
-            estimator, rows, validation, X, predictions.predicted, level, validation.folds
-        )
+        # Models of curves are too large to load all at once.
+        at_once = 1 if study.task.has_curves else validation.folds
+        bounds = prediction_bounds(estimator, rows, validation, X, predictions.predicted, level, at_once)
     except FitError as error:
         return predictions, f"with a validation fold's model, {str(error).rstrip('.')}"
     return replace(predictions, bounds=np.stack(bounds, axis=1)), None

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from specc.catalogue.metrics import MetricEntry
-from specc.data.curves.landmarks import landmarks
+from specc.data.curves.landmarks import directions, landmarks, peaks
 from specc.data.source import CURVE_COLUMNS
 from specc.scoring.metrics import MeanOverRows, Metric, Overall
 from specc.scoring.predictions import PredictedRows
@@ -42,7 +42,7 @@ class CurveTask(Task):
         return _curves_of(table).x
 
     def strata(self, y: np.ndarray) -> np.ndarray:
-        return strata_of(pl.Series(np.asarray(y).max(axis=1)))
+        return strata_of(pl.Series(peaks(np.asarray(y))))
 
     def _metric(self, entry: MetricEntry) -> Metric:
         if entry.needs_interval:
@@ -109,7 +109,8 @@ def _percent_error(landmark: str) -> ByCurve:
 
 
 def _peak_error(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    return 100 * np.abs(predicted.max(axis=1) / np.asarray(actual).max(axis=1) - 1)
+    signs = directions(np.asarray(actual))[:, None]
+    return 100 * np.abs((signs * predicted).max(axis=1) / (signs * np.asarray(actual)).max(axis=1) - 1)
 
 
 BY_ROW: dict[str, ByCurve] = {

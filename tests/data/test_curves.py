@@ -125,6 +125,18 @@ def test_a_damaged_record_is_an_error_with_its_row_and_file(folder, f, cause):
     assert "row_id 2: r02.json" in problem.message and cause in problem.message
 
 
+def test_records_that_run_to_negative_x_are_told_to_turn(folder):
+    [problem] = outcome(folder, spec_of(FILES | {"x": "0.5 - d", "extend": {"floor": 0}}))
+    assert "give `x` a minus sign" in problem.message
+
+
+def test_a_line_from_the_origin_to_a_high_first_point_is_noted(folder):
+    record(folder, 2, [3, 4], [8, 4])
+    record(folder, 3, [3, 4], [6, 60])
+    message = note(outcome(folder, spec_of(FILES)), "late_start")
+    assert "1 record(s)" in message and "row_id 2, r02.json: (3, 2)." in message
+
+
 def test_missing_points_are_counted(folder):
     record(folder, 2, [0, 2, 4], [0, None, 32])
     table = outcome(folder, spec_of(FILES))

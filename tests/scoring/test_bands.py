@@ -69,7 +69,10 @@ def test_the_band_keeps_the_sign_in_any_unit_and_a_flat_prediction_has_one(unit)
     found = np.sort(band(unit * actual, unit * predicted, unit * new) / unit, axis=0)
     assert found == pytest.approx(band(actual, predicted, new))
     assert found[0].min() == 0 and (found[1] > 0).all()
-    assert band(actual - 1, predicted - 1, new)[0].min() < 0
+    assert band(actual - actual.mean(), predicted - actual.mean(), new)[0].min() < -actual.mean()
+    actual[0, 0] = -0.01 * actual.max()
+    found = band(unit * actual, unit * predicted, unit * new) / unit
+    assert found.min() == pytest.approx(actual[0, 0])
 
 
 @pytest.mark.parametrize("size", [0, 1])

@@ -178,8 +178,8 @@ def test_each_basis_equals_the_same_steps_by_hand():
         ("{vary: {mismatch: [0]}}", "stress", True),
         ("{basis: null}", "stress", False),
         ("{params: {paired: 0}}", "stress", False),
-        ("{}", "-stress", False),
-        ("{}", "1 - stress", False),
+        ("{}", "-stress", True),
+        ("{}", "stress * (fc - 40)", False),
     ],
 )
 def test_our_vaegan_learns_peaks_apart_where_the_curves_have_them(project, entry, y, apart):
@@ -187,6 +187,19 @@ def test_our_vaegan_learns_peaks_apart_where_the_curves_have_them(project, entry
     text = START.replace("y: stress", f"y: {y}") + FEATURES + f"models: {{vaegan: {entry}}}"
     assert project.cli("compile", project.spec(text, TABLE)).exit_code == 0
     assert ("Peak(" in (project.folder / "generated/study/train_vaegan.py").read_text()) == apart
+
+
+def test_curves_of_compression_are_the_mirror_images_of_positive_ones(project):
+    write_records(project)
+    text = START + FEATURES + "models: {ridge: {basis: {peak: linear}}}\n"
+    text += "metrics: [rmse, peak_error, stiffness_error, ultimate_error, coverage, interval_width]"
+    up, down = (project.run(text.replace("y: stress", f"y: {y}"), TABLE) for y in ("stress", "-stress"))
+    assert down.leaderboard["test"].to_list() == pytest.approx(up.leaderboard["test"].to_list())
+    found, mirrored = up.table("curve_points"), down.table("curve_points")
+    assert found["extended"].any()
+    assert -mirrored["actual", "predicted"].to_numpy() == pytest.approx(
+        found["actual", "predicted"].to_numpy()
+    )
 
 
 def test_a_landmark_can_be_the_target_and_is_no_default_feature(project):

@@ -28,14 +28,25 @@ def landmarks(x: ArrayLike, y: ArrayLike) -> Landmarks:
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     if not len(x) or not (np.isfinite(x).all() and np.isfinite(y).all()):
         return Landmarks()
-    x, y = from_origin(x, y)
+    sign = float(directions(y))
+    x, y = from_origin(x, sign * y)
     top = int(y.argmax())
-    peak = Landmarks(peak_x=float(x[top]), peak_y=float(y[top]))
-    if y[top] <= 0:
+    peak = Landmarks(peak_x=float(x[top]), peak_y=sign * float(y[top]))
+    if y[top] == 0:
         return peak
-    yield_x, yield_y = _yield_point(x[: top + 1], y[: top + 1])
-    ultimate_x = _ultimate_x(x[top:], y[top:])
+    yield_x, height = _yield_point(x[: top + 1], y[: top + 1])
+    yield_y, ultimate_x = sign * height, _ultimate_x(x[top:], y[top:])
     return Landmarks(yield_y / yield_x, yield_x, yield_y, peak.peak_x, peak.peak_y, ultimate_x)
+
+
+def directions(curves: Floats) -> Floats:
+    """-1 for each curve that reaches farther below 0 than above, as in compression, and 1 for the others."""
+    return np.where(-curves.min(axis=-1) > curves.max(axis=-1), -1.0, 1.0)
+
+
+def peaks(curves: Floats) -> Floats:
+    """Each curve's value that lies farthest from 0."""
+    return directions(curves) * np.abs(curves).max(axis=-1)
 
 
 def from_origin(x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from specc.data.curves.envelope import Side, envelope, monotonic
-from specc.data.curves.landmarks import Floats, Landmarks, from_origin, landmarks
+from specc.data.curves.landmarks import SECANT, Floats, Landmarks, directions, from_origin, landmarks
 from specc.data.curves.records import Record, read_records
 from specc.data.expressions.checks import parse
 from specc.data.expressions.engine import evaluate
@@ -17,6 +17,8 @@ from specc.data.inputs import Contents
 from specc.data.source import CURVE_COLUMNS, Curve
 from specc.errors import SettingError, UserError, blaming_setting
 from specc.notes import Note
+
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ def traced(curve: Curve, frame: pl.DataFrame, row_ids: pl.Series, base: Path) ->
     landmarks = np.full((frame.height, len(CURVE_COLUMNS)), np.nan)
     measured = np.zeros(frame.height, dtype=np.int64)
     causes = {row: record.cause for row, record in enumerate(records.by_row) if record.points is None}
-    gaps = {}
+    gaps, late = {}, {}
     for row, (x, y) in _coordinates(curve, records.by_row, frame).items():
         known = np.isfinite(x) & np.isfinite(y)
         if known.sum() < 2:
@@ -67,10 +69,14 @@ def traced(curve: Curve, frame: pl.DataFrame, row_ids: pl.Series, base: Path) ->
         landmarks[row] = [getattr(marks, name.removeprefix("curve_")) for name in CURVE_COLUMNS]
         if not known.all():
             gaps[row] = f"{len(x) - known.sum()} of {len(x)}"
+        first = x[known].argmin()
+        if x[known][first] > steps[0] and abs(y[known][first]) > SECANT * abs(marks.peak_y):
+            late[row] = f"({x[known][first]:g}, {y[known][first]:g})"
 
     def listed(about: dict[int, str]) -> str:
         lines = [f"row_id {row_ids[row]}, {records.by_row[row].file}: {about[row]}" for row in sorted(about)]
-        return "; ".join(lines)
+        more = f"; and {len(lines) - MOST_NAMED} more" if len(lines) > MOST_NAMED else ""
+        return "; ".join(lines[:MOST_NAMED]) + more
 
     if len(causes) == frame.height:
         raise SettingError(
@@ -83,6 +89,12 @@ def traced(curve: Curve, frame: pl.DataFrame, row_ids: pl.Series, base: Path) ->
     if gaps:
         message = f"Points whose x or y is missing or not finite are left out: {listed(gaps)}."
         notes.append(Note("missing_points", "curve", message))
+    if late:
+        message = (
+            f"{len(late)} record(s) start after the grid does, and far from y = 0: {listed(late)}. "
+            "A line from (0, 0) fills the gap. If that is wrong, add their points at x = 0, or shift `x`."
+        )
+        notes.append(Note("late_start", "curve", message))
     columns = pl.DataFrame(landmarks, list(CURVE_COLUMNS), orient="row").fill_nan(None)
     found = pl.Series([row not in causes for row in range(frame.height)])
     return CurveColumns(found, Curves(steps, values, measured), columns, records.inputs, notes)
@@ -123,6 +135,11 @@ def _resampled(x: Floats, y: Floats, grid: Floats, floor: float | None) -> tuple
     values = np.interp(grid, x, y)
     if measured == len(grid):
         return values, measured
+    if -x[0] > x[-1]:
+        raise ValueError(
+            f"the record runs to x = {x[0]:g}, and the grid goes up from 0; "
+            "give `x` a minus sign, or write it as `abs(...)`"
+        )
     if measured == 0:
         raise ValueError(f"the record ends at x = {x[-1]:g}, before the grid's first point, {grid[0]:g}")
     if floor is None:
@@ -130,11 +147,13 @@ def _resampled(x: Floats, y: Floats, grid: Floats, floor: float | None) -> tuple
             f"the record ends at x = {x[-1]:g}, before the grid's end, {grid[-1]:g}; "
             "shorten the grid, or set `extend` to continue short records"
         )
+    sign = directions(y)
+    y = sign * y
     top = y.argmax()
     if y[-1] < y[top]:
         slope = (y[-1] - y[top]) / (x[-1] - x[top])
         lowest = min(floor * y[top], y[-1])
-        values[measured:] = np.maximum(y[-1] + slope * (grid[measured:] - x[-1]), lowest)
+        values[measured:] = sign * np.maximum(y[-1] + slope * (grid[measured:] - x[-1]), lowest)
     return values, measured
 
 

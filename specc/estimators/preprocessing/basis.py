@@ -27,7 +27,7 @@ class PeakScaling:
     scale: Normalizer
 
     def reduced(self, curves: np.ndarray) -> np.ndarray:
-        return curves / curves.max(axis=1, keepdims=True)
+        return curves / np.abs(curves).max(axis=1, keepdims=True)
 
     def restored(self, values: np.ndarray, X: np.ndarray) -> np.ndarray:
         """A predicted shape is a mean, so it peaks below 1. Scaling it up would make each point worse."""
@@ -46,14 +46,14 @@ class Components:
 
 @dataclass(frozen=True)
 class Peak:
-    """Each curve divided by its peak. `estimator` predicts the logarithm of the peak from the same inputs."""
+    """Each curve divided by its peak's size. `estimator` predicts its logarithm from the same inputs."""
 
     estimator: Any
 
     def fit(self, X: np.ndarray, curves: np.ndarray, groups: np.ndarray | None) -> PeakScaling:
-        peaks = curves.max(axis=1, keepdims=True)
-        if (peaks <= 0).any():
-            raise ValueError("`basis: peak` needs curves whose peaks are above 0")
+        peaks = np.abs(curves).max(axis=1, keepdims=True)
+        if not peaks.all():
+            raise ValueError("`basis: peak` cannot scale a curve that is 0 throughout")
         scale = Normalizer(["log", "standard"]).fit(peaks)
         model = fit_in_groups(self.estimator, X.copy(), scale.transform(peaks)[:, 0], groups)
         return PeakScaling(model, scale)

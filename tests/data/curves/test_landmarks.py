@@ -22,9 +22,13 @@ def test_a_straight_line_yields_at_its_peak():
     assert landmarks([1, 2, 3], [2, 4, 6]) == pytest.approx((2, 3, 6, 3, 6, 3))
 
 
-@pytest.mark.parametrize("y", [[0, 0, 0], [-1, -2, -3], [3, 2, 1], [0, np.nan, 1]])
+@pytest.mark.parametrize("y", [[0, 0, 0], [-3, -2, -1], [3, 2, 1], [0, np.nan, 1]])
 def test_a_curve_that_does_not_rise_has_no_stiffness(y):
     assert np.isnan(landmarks([0, 1, 2], y).stiffness)
+
+
+def test_a_negative_curve_has_its_landmarks_below_zero():
+    assert landmarks([1, 2, 3], [-2, -4, -6]) == pytest.approx((-2, 3, -6, 3, -6, 3))
 
 
 def test_noise_never_puts_the_yield_point_past_the_peak():
@@ -33,4 +37,4 @@ def test_noise_never_puts_the_yield_point_past_the_peak():
     for _ in range(300):
         found = landmarks(x, np.tanh(rng.uniform(0, 9) * x) + rng.normal(0, rng.uniform(0, 1), 32))
         assert 0 < found.yield_x <= found.peak_x <= found.ultimate_x
-        assert 0 < found.yield_y <= found.peak_y
+        assert 0 < found.yield_y / found.peak_y <= 1

@@ -9,14 +9,14 @@ function scoreText({ metric, unit, value, low, high, level }) {
   return `${metric} ${middle}${unit && unit !== "%" ? " " : ""}${unit ?? ""}${interval}`;
 }
 
-/** A number, a class, or a curve's highest point. @type {(target: Target, outcome: Outcome) => {value: string, interval: string, where: string}} */
+/** A number, a class, or a curve's peak. @type {(target: Target, outcome: Outcome) => {value: string, interval: string, where: string}} */
 function wordsFor({ classes, curve }, { predicted, lower, upper, refusals }) {
   if (refusals.length) return { value: "no value", interval: "", where: "" };
   if (classes) return { value: classes[predicted[0]].label, interval: "", where: "" };
-  const at = predicted.reduce((best, y, k) => (y > predicted[best] ? k : best), 0);
+  const at = predicted.reduce((best, y, k) => (Math.abs(y) > Math.abs(predicted[best]) ? k : best), 0);
   const [value, ...ends] = roundedAlike(predicted[at], lower[at], upper[at]);
   const where = curve
-    ? `Peak: the highest ${curve.y}, at ${curve.label} = ${shortNumber(curve.x[at])} ${curve.unit ?? ""}`.trim()
+    ? `Peak: the ${predicted[at] < 0 ? "lowest" : "highest"} ${curve.y}, at ${curve.label} = ${shortNumber(curve.x[at])} ${curve.unit ?? ""}`.trim()
     : "";
   return { value, interval: Number.isFinite(lower[at] + upper[at]) ? ends.join(" to ") : "", where };
 }
@@ -124,7 +124,7 @@ function targetCard(target, outputs) {
   const refused = outcome.refusals.length > 0;
   const { value, interval, where } = wordsFor(target, outcome);
   const unit = target.unit && !classes && !refused ? ` ${target.unit}` : "";
-  const level = `${percent(target.level)} interval`;
+  const level = `${percent(target.level)} ${target.curve ? "band at that point" : "interval"}`;
   const lacking =
     !refused && !classes && !interval && `No interval${target.no_interval ? `: ${target.no_interval}` : ""}.`;
   const card = html(
