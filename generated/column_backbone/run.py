@@ -5,6 +5,7 @@ Generated from specs/column_backbone.yaml.
 
 # isort: skip_file
 import train_average
+import train_baseline
 import train_extra_trees
 import train_linear_shape
 import train_peak_and_shape
@@ -13,6 +14,7 @@ import train_vaegan_as_published
 from study import study
 
 models = {
+    "baseline": train_baseline.model,
     "vaegan": train_vaegan.model,
     **train_vaegan_as_published.models,
     "extra_trees": train_extra_trees.model,
