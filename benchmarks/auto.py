@@ -1,19 +1,19 @@
-"""`kind: auto` against AutoGluon's `best_quality` at 60 s: the same rows, and one core each.
+"""`kind: auto` on the tables kept aside, against an earlier specc, single models and AutoGluon.
 
-    python benchmarks/auto.py FOLDER PYTHON
+    python benchmarks/auto.py FOLDER EARLIER [PYTHON]
 
-PYTHON is that of an environment with `autogluon.tabular[lightgbm,catboost,xgboost]`, torch and pyarrow.
-AutoGluon's results are kept in FOLDER, since they take a minute each.
+EARLIER is a folder that holds the package `specc` of another commit. PYTHON is that of an environment with
+`autogluon.tabular[lightgbm,catboost,xgboost]`, torch and pyarrow. All get the same rows and one core.
+Results are kept in FOLDER, and made only once.
 """
 
 import json
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-from tables import CHOSEN_ON, HELD_BACK, write_specs
+from scipy.stats import gmean
+from tables import aside, write_spec
 from timing import timed, timed_specc
 
 import specc
@@ -24,56 +24,48 @@ ONE_THREAD = dict.fromkeys(
 SINGLES = ("linear", "random_forest", "extra_trees", "gradient_boosting", "xgboost", "svm", "knn", "mlp")
 
 
-def autogluon(project, python, run):
-    kept = project / f"{run.study}.json"
-    if not kept.exists():
-        output = timed(
-            python, Path(__file__).parent / "plain" / "_autogluon.py", run.folder, **ONE_THREAD
-        ).output
-        kept.write_text(output.splitlines()[-1])
-    return json.loads(kept.read_text())
+def kept(path, measure, *arguments):
+    if not path.exists():
+        path.write_text(json.dumps(measure(*arguments)))
+    return json.loads(path.read_text())
 
 
-def ours(project, spec):
-    """The whole process, imports included."""
+def ours(project, study, table, kinds, package):
+    """The best test error of these kinds, and the seconds of the whole process, imports included."""
+    spec = write_spec(project, study, table, {kind: {} for kind in kinds})
     command = ["-C", project, "run", spec, "--fresh", "--workers", "1"]
-    seconds = timed_specc(*command, **ONE_THREAD).seconds
-    return {
-        "auto": specc.show(spec.stem, project=project).leaderboard["test"].item(),
-        "auto_seconds": seconds,
-    }
+    seconds = timed_specc(*command, cwd=project, PYTHONPATH=str(package), **ONE_THREAD).seconds
+    board = specc.show(study, project=project).leaderboard.filter(pl.col("model").is_in(kinds))
+    return {"error": board["test"].min(), "seconds": seconds}
+
+
+def autogluon(project, study, table, python):
+    script, run = Path(__file__).parent / "plain" / "_autogluon.py", specc.show(study, project=project)
+    grouped = ["grouped"] if table["group"] else []
+    return json.loads(timed(python, script, run.folder, *grouped, **ONE_THREAD).output.splitlines()[-1])
+
+
+def measured(project, name, table, earlier, python):
+    now = Path(specc.__file__).parent.parent
+    rivals = {"auto": (["auto"], now), "earlier": (["auto"], earlier), "single": (SINGLES, now)}
+    for rival, how in rivals.items():
+        study = f"{name}_{rival}"
+        yield rival, kept(project / f"{study}.json", ours, project, study, table, *how)
+    if python:
+        path = project / f"{name}_autogluon.json"
+        yield "autogluon", kept(path, autogluon, project, f"{name}_single", table, python)
 
 
 if __name__ == "__main__":
-    project, python = Path(sys.argv[1]).resolve(), sys.argv[2]
+    project, earlier = (Path(folder).resolve() for folder in sys.argv[1:3])
     project.mkdir(exist_ok=True)
-    plain = write_specs(project, {kind: {} for kind in SINGLES})
-    with ThreadPoolExecutor(2) as pool:
-        runs = [specc.run(spec, project=project) for spec in plain.values()]
-        theirs = list(pool.map(lambda run: autogluon(project, python, run), runs))
-        found = list(
-            pool.map(lambda spec: ours(project, spec), write_specs(project, {"auto": {}}, "_auto").values())
-        )
-    table = pl.DataFrame(
-        {
-            "table": name,
-            "split": kind,
-            **own,
-            "autogluon": other["error"],
-            "autogluon_seconds": other["seconds"],
-        }
-        | {"best_single": run.leaderboard.filter(pl.col("model") != "selected")["test"].min()}
-        for (name, kind), run, other, own in zip(plain, runs, theirs, found, strict=True)
+    found = pl.DataFrame(
+        {"table": name, "rival": rival, **result}
+        for name, table in aside(project).items()
+        for rival, result in measured(project, name, table, earlier, "".join(sys.argv[3:]))
     )
-    print(table.write_csv(float_precision=4))
-    for title, names in (("chosen on", CHOSEN_ON), ("held back", HELD_BACK)):
-        half = table.filter(pl.col("table").is_in(names))
-        error = np.exp((half["auto"] / half["autogluon"]).log().mean())
-        time, worst = (
-            half["auto_seconds"].sum() / half["autogluon_seconds"].sum(),
-            (half["auto"] / half["best_single"]).max(),
-        )
-        print(
-            f"{title}: error {error:.3f} and time {time:.2f} of AutoGluon's; at worst {worst:.2f} of the "
-            "best single model's"
-        )
+    print(found.pivot("rival", index="table").write_csv(float_precision=4))
+    own = found.filter(rival="auto")
+    for (rival,), other in found.filter(pl.col("rival") != "auto").group_by("rival", maintain_order=True):
+        shares, time = own["error"] / other["error"], own["seconds"].sum() / other["seconds"].sum()
+        print(f"of {rival}'s: error {gmean(shares):.3f}, at worst {shares.max():.3f}; time {time:.2f}")

@@ -126,6 +126,8 @@ def choosing(project):
         "cpus": from_r("MASS", "cpus", "perf", without=["name", "estperf"]),
         "cars": from_r("ISLR", "Auto", "mpg", without=["name"]),
         "soybean": from_r("nlme", "Soybean", "weight", group="Plot"),
+        "meats": from_r("modeldata", "meats", "protein", without=["water", "fat"]),
+        "colleges": from_r("ISLR", "College", "Apps"),
         "grades": _shipped("blast_tests"),
         "pima": from_r("MASS", "Pima.te", "type", classes=True),
         "scat": from_r("modeldata", "scat", "Species", without=["Month", "Year"], classes=True),
@@ -133,6 +135,13 @@ def choosing(project):
         "sport": from_r("DAAG", "ais", "sport", classes=True),
         "work": from_r("carData", "Mroz", "lfp", classes=True),
     }
+
+
+def curves(project):
+    spec = YAML(typ="safe").load(SPECS / "column_backbone.yaml")
+    records = spec["curve"] | {"sha256": str(SPECS / spec["curve"]["sha256"])}
+    columns = spec["features"]["columns"]
+    return {"backbone": _shipped("column_backbone", curve=records, filters=spec["filters"], features=columns)}
 
 
 def aside(project):
@@ -210,12 +219,16 @@ def aside(project):
     }
 
 
+def has_classes(table):
+    target = table["target"]
+    return isinstance(target, dict) and ("classes" in target or target.get("task") == "classification")
+
+
 def write_spec(project, name, table, models):
     """Three test folds. The metric is RMSE, or log loss for classes."""
-    spec, target = dict(table), table["target"]
-    classes = isinstance(target, dict) and ("classes" in target or target["task"] == "classification")
+    spec = dict(table)
     spec["split"] = {"test": {"folds": 3}, "group": spec.pop("group") or "none"}
-    spec |= {"models": models, "metrics": ["log_loss" if classes else "rmse"]}
+    spec |= {"models": models, "metrics": ["log_loss" if has_classes(table) else "rmse"]}
     path = project / f"{name}.yaml"
     path.write_text(json.dumps(spec, ensure_ascii=False), "utf-8")
     return path

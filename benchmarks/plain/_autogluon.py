@@ -1,4 +1,4 @@
-"""AutoGluon on the rows of a stored run, on one core. It runs in an environment of its own."""
+"""AutoGluon on the rows of a stored run, split by split, on one core. It has an environment of its own."""
 
 import json
 import sys
@@ -6,32 +6,32 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from autogluon.tabular import TabularPredictor
 
 folder = Path(sys.argv[1])
 run = json.loads((folder / "run.json").read_text("utf-8"))
 target, features = run["about"]["target"], run["about"]["features"]
-splits = pd.read_parquet(folder / "splits.parquet")[["row_id", "part", "fold"]]
+splits = pd.read_parquet(folder / "splits.parquet")[["row_id", "split", "part", "fold"]]
 rows = pd.read_parquet(folder / "dataset.parquet").merge(splits, on="row_id")
-grouped = run["study"].endswith("grouped")
-train = rows[rows["part"] == "train"][[*features, target, *(["fold"] if grouped else [])]].reset_index(
-    drop=True
-)
-test = rows[rows["part"] == "test"][[*features, target]]
-problem = (
-    "regression"
-    if run["task"] == "regression"
-    else "binary"
-    if train[target].nunique() == 2
-    else "multiclass"
-)
+grouped, numbers = "grouped" in sys.argv[2:], run["task"] == "regression"
+problem = "regression" if numbers else "binary" if rows[target].nunique() == 2 else "multiclass"
 
-with tempfile.TemporaryDirectory() as path:
-    started = time.process_time()
-    predictor = TabularPredictor(
-        target, problem, run["metric"], path, verbosity=1, groups="fold" if grouped else None
-    ).fit(train, presets="best_quality", time_limit=60, num_cpus=1)
-    error = -predictor.evaluate(test, auxiliary_metrics=False)[predictor.eval_metric.name]
-    seconds = time.process_time() - started
-    print(json.dumps({"error": error, "seconds": seconds, "models": len(predictor.model_names())}))
+losses, started = [], time.process_time()
+for _, split in rows.groupby("split"):
+    train, test = (split[split["part"] == part].reset_index(drop=True) for part in ("train", "test"))
+    with tempfile.TemporaryDirectory() as path:
+        predictor = TabularPredictor(
+            target, problem, run["metric"], path, verbosity=1, groups="fold" if grouped else None
+        )
+        columns = [*features, target, *(["fold"] if grouped else [])]
+        predictor.fit(train[columns], presets="best_quality", time_limit=60, num_cpus=1)
+        if numbers:
+            losses += list((predictor.predict(test[features]) - test[target]) ** 2)
+        else:
+            scores = predictor.predict_proba(test[features])
+            right = np.array([scores.at[at, label] for at, label in test[target].items()], dtype=float)
+            losses += list(-np.log(right.clip(np.finfo(float).eps)))
+error = float(np.mean(losses)) ** (0.5 if numbers else 1)
+print(json.dumps({"error": error, "seconds": time.process_time() - started}))

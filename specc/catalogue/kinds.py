@@ -447,7 +447,6 @@ KINDS = {
             "specc.estimators.Auto",
             phrase="a non-negative blend of a fixed portfolio of models",
             keys=frozenset({"effort", "features", "threshold", "corrects"}),
-            tasks=("regression", "classification"),
         ),
         Kind(
             "vaegan",
@@ -474,6 +473,9 @@ OTHER_EXPORTERS = {
     **dict.fromkeys(("xgboost.XGBRFRegressor", "xgboost.XGBRFClassifier"), "boosters.xgboost"),
     **{f"sklearn.linear_model.{name}": "linear.affine" for name in _AFFINE},
     "specc.estimators.QuickProcess": "gaussian_process.quick_process",
+    "specc.estimators.QuickProcessClassifier": "gaussian_process.quick_process",
+    "specc.estimators.TrendTrees": "trees.trend_trees",
+    "specc.estimators.TrendTreesClassifier": "trees.trend_trees",
     "sklearn.gaussian_process.GaussianProcessClassifier": "gaussian_process.process",
     "sklearn.gaussian_process.GaussianProcessRegressor": "gaussian_process.process",
     "sklearn.neural_network.MLPClassifier": "networks.library_perceptron",
@@ -487,13 +489,13 @@ OTHER_EXPORTERS = {
 """Classes that are no kind's, and can be exported when a spec gives their import path."""
 
 _META_EXPORTERS = {
-    f"specc.estimators.combiners.meta_model.{name}": f"meta_models.{function}"
+    f"specc.estimators.combiners.{name}": f"meta_models.{function}"
     for name, function in {
-        "MetaModel": "linear",
-        "MetaClassifier": "logistic",
-        "ScoreMean": "score_mean",
-        "Mixture": "mixture",
-        "Blend": "blend",
+        "meta_model.MetaModel": "linear",
+        "meta_model.MetaClassifier": "logistic",
+        "meta_model.ScoreMean": "score_mean",
+        "blends.Blend": "blend",
+        "blends.ScoreBlend": "score_blend",
     }.items()
 }
 

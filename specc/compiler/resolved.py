@@ -73,7 +73,11 @@ class ResolvedModel(Variant[Model]):
 
     def with_parts(self) -> list["ResolvedModel"]:
         """This model, and the models inside it."""
-        return [self, *self.members, *([self.peak] if self.peak else [])]
+        return [
+            self,
+            *(part for one in self.members for part in one.with_parts()),
+            *filter(None, [self.peak]),
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)

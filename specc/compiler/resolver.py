@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from specc.catalogue.kinds import COMBINERS, DEFAULT_DRAWS, Kind, kind_named
+from specc.catalogue.names import LOGARITHMS
 from specc.catalogue.portfolio import Member, portfolio
 from specc.catalogue.steps import step_named
 from specc.columns import values_of
@@ -320,7 +321,7 @@ def _correcting(model: ResolvedModel, variants: Variants) -> ResolvedModel:
     if not (model.entry.corrects and model.inputs):
         return model
     # A `log` that is meant for the target does not suit what is learned in its place.
-    steps = [step for step in model.inputs.normalize_target if step not in ("log", "log_if_skewed")]
+    steps = [step for step in model.inputs.normalize_target if step not in LOGARITHMS]
     members = [
         replace(one, entry=one.entry.model_copy(update={"corrects": model.entry.corrects}))
         for one in model.members

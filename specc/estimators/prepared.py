@@ -12,6 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted
 
+from specc.catalogue.names import LOGARITHMS
 from specc.catalogue.parameters import position_of
 from specc.devices import library_gpu
 from specc.estimators.calibration import fit_calibration, needs_calibration
@@ -299,7 +300,7 @@ class OnePerOutput(NamedTuple):
 
 def _without_logarithms(names: Names) -> Names:
     """Errors have both signs, whatever the target has, and those of a ratio are logarithms already."""
-    kept = [name for name in chain(names) if name not in ("log", "log_if_skewed")]
+    kept = [name for name in chain(names) if name not in LOGARITHMS]
     return names if len(kept) == len(chain(names)) else kept or "standard"
 
 

@@ -14,6 +14,7 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, PolynomialFeatures, StandardScaler
 
+from specc.catalogue.names import LOGARITHMS
 from specc.columns import numbers, values_of
 from specc.data.expressions.checks import sql_keywords
 from specc.data.expressions.syntax import comments
@@ -34,7 +35,7 @@ Terms = dict[tuple[str, ...], float]
 
 MOST_TERMS = 500
 _LINEAR = (LinearRegression, Ridge, Lasso, ElasticNet, PLSRegression)
-_NORMALIZATIONS = {"standard", "min_max", "robust", "log", "log_if_skewed"}
+_NORMALIZATIONS = {"standard", "min_max", "robust", *LOGARITHMS}
 _MOST_CANCELLING = 1e6
 _IN_A_ROW = 25
 
@@ -138,7 +139,7 @@ def _line(step: Any, at: int) -> tuple[float, float]:
 def _normalized(step: Any, at: int, terms: Terms) -> Terms:
     if isinstance(step, normalizer._HoldConstants):
         return {(): step._values[step._at.tolist().index(at)]} if at in step._at else terms
-    if isinstance(step, normalizer._LogIfSkewed):
+    if isinstance(step, normalizer._LogIfPositive):
         return _logarithm(_clipped(step, at, terms)) if at in step._at else terms
     if isinstance(step, FunctionTransformer):
         return _logarithm(terms)
@@ -150,7 +151,7 @@ def _undone(step: Any, terms: Terms) -> Terms:
     """A step of the target's normalization, backwards."""
     if isinstance(step, normalizer._HoldConstants):
         return _normalized(step, 0, terms)
-    if isinstance(step, normalizer._LogIfSkewed):
+    if isinstance(step, normalizer._LogIfPositive):
         return _clipped(step, 0, _exponential(terms)) if len(step._at) else terms
     if isinstance(step, FunctionTransformer):
         return _exponential(terms)

@@ -20,6 +20,7 @@ STEP_WORDS = {
     "robust": "scaled by median and interquartile range",
     "quantile": "mapped to normal quantiles",
     "log": "log-transformed",
+    "log_if_positive": "log-transformed where positive",
     "log_if_skewed": "log-transformed where positive and skewed",
     "robust_clipped": "scaled by median and interquartile range, and smoothly clipped",
     "yeo_johnson": "Yeo-Johnson transformed",
@@ -29,6 +30,13 @@ COMBINER_WORDS = {
     "restarts": "restarts from several seeds",
     "per_class": "one yes/no model per class",
     "average": "an average",
+}
+BLEND_WORDS = {
+    "huber": "Huber loss",
+    "squared": "squared error",
+    "absolute": "absolute error",
+    "relative": "relative error",
+    **dict.fromkeys(("log", "balanced"), "log loss"),
 }
 LOSS_WORDS = {"squared": "", "log": " of the logarithms", "relative": " of the relative errors"}
 _UNSTATED = ("verbose", "force_col_wise", "estimator")

@@ -5,12 +5,15 @@ from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
+from specc.catalogue.names import LOGARITHMS
+from specc.catalogue.portfolio import blend_loss
 from specc.compiler.resolved import ResolvedCombiner, ResolvedModel, ResolvedStudy, ResolvedTarget
 from specc.prose import counted, listed
 from specc.reporting.chosen import Choices, setting_text
 from specc.reporting.facts import Facts
 from specc.reporting.metric_phrases import deciding_word
 from specc.reporting.model_phrases import (
+    BLEND_WORDS,
     LOSS_WORDS,
     basis_phrase,
     kind_phrase,
@@ -61,6 +64,19 @@ def _named(kind: str, names: Sequence[str]) -> str:
     return f"{kind} ({_some(names)})"
 
 
+def _blended(facts: Facts, name: str) -> Iterator[str]:
+    task = facts.task
+    loss = blend_loss(task.name, facts.run.metric, task.positive)
+    mean = "geometric mean of its members' probabilities" if task.has_classes else "mean of its members"
+    yield f"The model {facts.label(name)} predicted with a weighted {mean}."
+    yield (
+        f"The weights minimised the {BLEND_WORDS[loss]} of out-of-fold predictions, "
+        "and were shrunk toward being equal."
+    )
+    if loss == "balanced":
+        yield "It chose the class whose probability was largest relative to its share of the training rows."
+
+
 def model_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     variants, models = trained(facts), _models(facts)
     kinds: dict[str, list[str]] = {}
@@ -74,10 +90,7 @@ def model_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
         if isinstance(own[0], ResolvedCombiner):
             yield from _combined(facts, name, own[0])
         elif own[0].members:
-            yield (
-                f"The model {facts.label(name)} predicted with a weighted mean of its members, whose weights "
-                "were learned from out-of-fold predictions."
-            )
+            yield from _blended(facts, name)
         elif (basis := own[0].entry.basis) and "basis" not in own[0].varied:
             yield f"For {facts.label(name)}, we predicted {basis_phrase(basis)}."
         if len(own) > 1:
@@ -186,7 +199,7 @@ def scaling_sentences(facts: Facts, study: ResolvedStudy) -> Iterator[str]:
     raw = by_entry([model for model in models if model.entry.kind in ("formula", "equation")])
     yield from in_sentences("Nothing was scaled for {}.", "The same holds for {}.", map(facts.label, raw))
     logs = [step for one in learners if one.corrected and one.inputs for step in one.inputs.normalize_target]
-    if {"log", "log_if_skewed"} & set(logs):
+    if set(LOGARITHMS) & set(logs):
         yield "What a correcting model learns has both signs, so it was not log-transformed again."
     yield from preparation_sentences(facts, learners)
     yield "Whatever was learned in preparing the data came from the training rows of each fit alone."

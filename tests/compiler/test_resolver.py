@@ -73,11 +73,11 @@ def test_the_size_of_the_table_picks_the_members_of_auto(project):
         return [member.name for member in study.target.models[0].members]
 
     text = "models: {auto: {effort: fast}}"
-    assert "svm" in members(resolved(project, text))
-    assert "svm" not in members(resolved(project, text, smooth_table(3001)))
+    assert "bayesian_net" in members(resolved(project, text))
+    assert "bayesian_net" not in members(resolved(project, text, smooth_table(401)))
     numbers, classes = outlines(load(project.spec(text)))
     assert (numbers.target.task, classes.target.task) == (REGRESSION, CLASSIFICATION)
-    assert "svm" in members(numbers) and "logistic" in members(classes)
+    assert "ridge" in members(numbers) and "logistic" in members(classes)
 
 
 @pytest.mark.parametrize(

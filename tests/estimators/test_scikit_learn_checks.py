@@ -46,6 +46,7 @@ EXAMPLES = {
     "PerClass": [ours.PerClass({"bayes": classifier()}, FOLDS)],
     "Prepared": [ours.Prepared(Ridge()), ours.Prepared(LogisticRegression())],
     "QuickProcess": [ours.QuickProcess(steps=3)],
+    "QuickProcessClassifier": [ours.QuickProcessClassifier(steps=2, tuning_rows=30)],
     "Restarts": [ours.Restarts({"ridge": regressor()}, FOLDS, count=2)],
     "Search": [
         ours.Search(regressor(), [ours.Grid({"alpha": [0.1, 1]})], FOLDS),
@@ -53,6 +54,8 @@ EXAMPLES = {
     ],
     "Stack": [ours.Stack({"ridge": regressor()}, FOLDS), ours.Stack({"bayes": classifier()}, FOLDS)],
     "Threshold": [ours.Threshold(classifier(), FOLDS, positive=1, at=0.5)],
+    "TrendTrees": [ours.TrendTrees(3, pairs=1)],
+    "TrendTreesClassifier": [ours.TrendTreesClassifier(3, pairs=1)],
     "Unvalidated": [ours.Unvalidated(regressor())],
     "Vaegan": [
         ours.Vaegan(

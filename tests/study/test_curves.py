@@ -56,6 +56,8 @@ def small(kind):
     wanted = {"n_estimators": 3, "max_iter": 3, "iterations": 3, "hidden": [2]}
     params = {key: value for key, value in wanted.items() if key in kind.space}
     params |= {"epochs": 2} if kind.extra == "torch" else {}
+    if kind.name == "auto":
+        return {"effort": "fast"}
     return {"params": params} if "params" in kind.keys else {}
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar, nnls
-from scipy.special import log_softmax, softmax
+from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.linear_model import ElasticNetCV, LassoCV, LinearRegression, LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
@@ -21,8 +20,6 @@ from specc.tasks import CLASSIFICATION
 RIDGE_PENALTIES = np.logspace(-3, 3, 13)
 _STRENGTHS = (0.01, 0.1, 1.0, 10.0)
 _L1_SHARES = {"ridge": 0.0, "linear": 0.0, "lasso": 1.0, "elastic_net": 0.5}
-_SHRINKAGE = 50.0
-"""How hard the weights of `Auto` are pulled toward being equal. The pull counts as much as this many rows."""
 
 
 @dataclass(eq=False, repr=False)
@@ -42,7 +39,7 @@ class MetaModel(RegressorMixin, BaseEstimator):
         self.shape_ = y.shape[1:]
         if y.ndim == 2:
             groups = np.repeat(np.arange(len(y)) if groups is None else groups, y.shape[1])
-        X, y = self._by_point(X), y.ravel()
+        X, y = by_point(X, self.shape_), y.ravel()
         scaler = StandardScaler().fit(X)
         spread = y.std() or 1.0
         inputs, target = scaler.transform(X), (y - y.mean()) / spread
@@ -53,12 +50,7 @@ class MetaModel(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return (self._by_point(X) @ self.coef_ + self.intercept_).reshape(len(X), *self.shape_)
-
-    def _by_point(self, X: np.ndarray) -> np.ndarray:
-        """A member has one weight for all points of a curve, so each point becomes a row."""
-        points = math.prod(self.shape_)
-        return X.reshape(len(X), -1, points).transpose(0, 2, 1).reshape(len(X) * points, -1)
+        return (by_point(X, self.shape_) @ self.coef_ + self.intercept_).reshape(len(X), *self.shape_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -80,6 +72,12 @@ class MetaModel(RegressorMixin, BaseEstimator):
         if self.kind == "ridge":
             return Ridge(alpha=_best_ridge_penalty(X, y, folds))
         return (LassoCV if self.kind == "lasso" else ElasticNetCV)(cv=folds, max_iter=10_000)
+
+
+def by_point(X: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """A member has one weight for all points of a curve of this shape, so each point becomes a row."""
+    points = math.prod(shape)
+    return X.reshape(len(X), -1, points).transpose(0, 2, 1).reshape(len(X) * points, -1)
 
 
 def _best_ridge_penalty(X: np.ndarray, y: np.ndarray, folds: Positions) -> float:
@@ -156,7 +154,7 @@ class MetaClassifier(ClassifierMixin, BaseEstimator):
         return _STRENGTHS[int(np.argmin(losses))] if losses.any() else 1.0
 
 
-class _WeightedMean(BaseEstimator):
+class WeightedMean(BaseEstimator):
     alpha_ = intercept_ = None
 
     def weights(self, width: int) -> tuple[list[float], list[Any]]:
@@ -164,7 +162,7 @@ class _WeightedMean(BaseEstimator):
 
 
 @dataclass(eq=False, repr=False)
-class ScoreMean(ClassifierMixin, _WeightedMean):
+class ScoreMean(ClassifierMixin, WeightedMean):
     """The weighted mean of class scores with the least squared error. `columns` is as in `MetaClassifier`."""
 
     columns: Sequence[Sequence[int]]
@@ -177,61 +175,8 @@ class ScoreMean(ClassifierMixin, _WeightedMean):
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        scores = self._mean(X) + 1e-12
+        scores = np.einsum("rmc,m->rc", X[:, self.columns], self.weights_) + 1e-12
         return scores / scores.sum(axis=1, keepdims=True)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
-
-    def _mean(self, X: np.ndarray) -> np.ndarray:
-        return np.einsum("rmc,m->rc", X[:, self.columns], self.weights_)
-
-
-class Mixture(ScoreMean):
-    """The weighted mean of class scores with the least log loss, and a power that sharpens or softens it."""
-
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        self.classes_ = np.unique(y)
-        # For each row and member, the score that it gives the true class.
-        right = X[:, self.columns][np.arange(len(y)), :, y] + 1e-9
-        self.weights_ = np.full(len(self.columns), 1 / len(self.columns))
-        # Expectation-maximisation: the next weight of a member is its share of the credit for the rows.
-        for _ in range(200):
-            credit = self.weights_ * (right / (right @ self.weights_)[:, None]).sum(axis=0)
-            self.weights_ = (credit + _SHRINKAGE / 100 / len(credit)) / (len(y) + _SHRINKAGE / 100)
-        logs = self._logs(X)
-
-        def loss(power: float) -> float:
-            misfit = -log_softmax(power * logs, axis=1)[np.arange(len(y)), y].sum()
-            return misfit + _SHRINKAGE / 10 * np.log(power) ** 2
-
-        self.power_ = minimize_scalar(loss, bounds=(0.25, 4)).x
-        return self
-
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return softmax(self.power_ * self._logs(X), axis=1)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self._logs(X).argmax(axis=1)
-
-    def _logs(self, X: np.ndarray) -> np.ndarray:
-        return np.log(self._mean(X) + 1e-6)
-
-
-class Blend(RegressorMixin, _WeightedMean):
-    """Least squares, with weights that are not negative and sum to 1."""
-
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        errors = X - y[:, None]
-        errors /= np.sqrt((errors**2).mean(axis=0).min()) or 1.0
-        # If the weights sum to 1, the blend's error is the same blend of the members' errors. So the system
-        # asks for no error, for small weights and, in its last row, for a sum of 1. Its solution falls short
-        # of that sum, but is a multiple of the best weights.
-        system = np.vstack([errors, np.sqrt(_SHRINKAGE) * np.eye(X.shape[1]), np.ones(X.shape[1])])
-        wanted = np.append(np.zeros(len(system) - 1), 1.0)
-        weights = nnls(system, wanted)[0]
-        self.weights_ = weights / weights.sum()
-        return self
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return X @ self.weights_

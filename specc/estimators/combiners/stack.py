@@ -10,9 +10,11 @@ import polars as pl
 
 from specc.catalogue import fit_counts
 from specc.catalogue.names import META_MODELS
+from specc.catalogue.portfolio import blend_loss
 from specc.errors import suggestion
+from specc.estimators.combiners.blends import Blend, ScoreBlend
 from specc.estimators.combiners.combiner import Combiner
-from specc.estimators.combiners.meta_model import Blend, MetaClassifier, MetaModel, Mixture, ScoreMean
+from specc.estimators.combiners.meta_model import MetaClassifier, MetaModel, ScoreMean
 from specc.estimators.kept_folds import validation_results
 from specc.estimators.prepared import Prepared
 from specc.estimators.preprocessing.encoder import as_frame
@@ -192,7 +194,11 @@ class Auto(Stack):
         return [replace(need, certain=False) for need in super().fold_needs(rows)]
 
     def meta_model(self, rows: Rows, columns: list[list[int]]) -> Any:
-        return Mixture(columns) if rows.task.has_classes else Blend()
+        task = rows.task
+        loss = blend_loss(task.name, task.metric(self.validation.metric).name, task.positive)
+        if task.has_classes:
+            return ScoreBlend(columns, balanced=loss == "balanced")
+        return Blend(loss, one_unit=task.has_curves)
 
 
 def member_output(at: int) -> str:

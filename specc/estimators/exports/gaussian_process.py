@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.gaussian_process import kernels
 
 from specc.estimators.exports.kernels import pairwise_kernel
-from specc.exporting.operations import distances, join, products
+from specc.exporting.operations import distances, join, products, softmax
 from specc.exporting.outputs import Outputs, likeliest, no_and_yes
 from specc.exporting.vector import NotExportable, Vector, constant
 
@@ -31,9 +31,11 @@ def process(model: Any, x: Vector) -> Outputs:
 
 
 def quick_process(model: Any, x: Vector) -> Outputs:
-    scales, (matern, linear, _) = np.split(np.exp(model.logs_), [-3])
-    kernel = matern * kernels.Matern(scales, nu=model.nu) + linear * kernels.DotProduct(0)
-    return Outputs(_weighted(kernel, x, model.rows_, model.weights_))
+    matern, linear, _ = np.exp(model.logs_[-3:])
+    rows, weights, projection = model.rows_, model.weights_, model.projection(model.logs_)
+    curved = _weighted(kernels.Matern(nu=model.nu), x @ projection, rows @ projection, matern * weights)
+    total = curved + x @ (linear * rows.T @ weights)
+    return likeliest(softmax(total + model.intercept_)) if is_classifier(model) else Outputs(total)
 
 
 def _weighted(kernel: Any, x: Vector, rows: np.ndarray, weights: np.ndarray) -> Vector:

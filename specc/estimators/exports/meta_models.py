@@ -1,10 +1,11 @@
-"""The models on top of a stack, from `combiners/meta_model.py`."""
+"""The models on top of a stack, from `combiners/meta_model.py` and `combiners/blends.py`."""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from specc.estimators.combiners.blends import LEAST_SCORE
 from specc.estimators.exports.dispatch import export
 from specc.exporting.operations import softmax
 from specc.exporting.outputs import Outputs, likeliest
@@ -12,12 +13,11 @@ from specc.exporting.vector import Vector
 
 
 def linear(model: Any, x: Vector) -> Outputs:
-    by_point = np.arange(x.width).reshape(-1, math.prod(model.shape_))
-    return Outputs(_weighted_sum(x, by_point, model.coef_) + model.intercept_)
+    return Outputs(_weighted_sum(x, _by_point(model, x), model.coef_) + model.intercept_)
 
 
 def blend(model: Any, x: Vector) -> Outputs:
-    return Outputs(x @ model.weights_)
+    return Outputs(_weighted_sum(x, _by_point(model, x), model.weights_))
 
 
 def logistic(model: Any, x: Vector) -> Outputs:
@@ -31,9 +31,13 @@ def score_mean(model: Any, x: Vector) -> Outputs:
     return likeliest(scores / scores.sum())
 
 
-def mixture(model: Any, x: Vector) -> Outputs:
-    logs = np.log(_weighted_sum(x, model.columns, model.weights_) + 1e-6)
-    return Outputs(logs.argmax(), softmax(model.power_ * logs))
+def score_blend(model: Any, x: Vector) -> Outputs:
+    logs = _weighted_sum(np.log(x + LEAST_SCORE), model.columns, model.power_ * model.weights_)
+    return Outputs((logs + model.handicaps_).argmax(), softmax(logs))
+
+
+def _by_point(model: Any, x: Vector) -> np.ndarray:
+    return np.arange(x.width).reshape(-1, math.prod(model.shape_))
 
 
 def _weighted_sum(x: Vector, places: Any, weights: np.ndarray) -> Vector:

@@ -31,6 +31,11 @@ def forest(model: Any, x: Vector) -> Outputs:
     return likeliest(mean) if is_classifier(model) else Outputs(mean)
 
 
+def trend_trees(model: Any, x: Vector) -> Outputs:
+    trees = forest(model.trees_, join([x, x @ model.directions_]))
+    return trees if is_classifier(model) else Outputs(export(model.trend_, x).predicted + trees.predicted)
+
+
 def gradient_boosting(model: Any, x: Vector) -> Outputs:
     x = x.as_single()
     trees = [

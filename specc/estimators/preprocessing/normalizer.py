@@ -20,7 +20,7 @@ from sklearn.preprocessing import (
 )
 
 from specc.catalogue.libraries import ROUNDING
-from specc.catalogue.names import NORMALIZATIONS
+from specc.catalogue.names import LOGARITHMS, NORMALIZATIONS
 from specc.errors import UnusableRows, suggestion
 from specc.exporting.normal import normal_quantile, normal_share
 from specc.exporting.operations import interp, join, where
@@ -48,7 +48,7 @@ def unit_free(names: Names, centred: bool) -> tuple[str, ...]:
         if step == "yeo_johnson" and whole[-1] not in _SCALING:
             whole.append("robust")
         whole.append(step)
-    closing = {"log": ["_centre"] if centred else [], "log_if_skewed": ["standard"]}
+    closing = {name: ["standard"] for name in LOGARITHMS} | {"log": ["_centre"] if centred else []}
     return (*whole, *closing.get(steps[-1], ()))
 
 
@@ -250,13 +250,14 @@ class _YeoJohnson(PowerTransformer):
         return where(np.isfinite(size), where(y >= 0, size, -size), where(x > 0, self.high_, self.low_))
 
 
-class _LogIfSkewed:
+class _LogIfPositive:
     """New values far outside the training range are clipped, so that neither direction can fail."""
 
+    def _suits(self, X: np.ndarray) -> np.ndarray:
+        return np.asarray((X > 0).all(axis=0))
+
     def fit(self, X: np.ndarray) -> Self:
-        centred = X - X.mean(axis=0)
-        skewed = (centred**3).mean(axis=0) > 0.5 * (centred**2).mean(axis=0) ** 1.5
-        self._at = np.flatnonzero(skewed & (X > 0).all(axis=0))
+        self._at = np.flatnonzero(self._suits(X))
         self._ends = X[:, self._at].min(axis=0) / 10, X[:, self._at].max(axis=0) * 10
         return self
 
@@ -275,6 +276,13 @@ class _LogIfSkewed:
 
     def traced_inverse(self, x: Vector) -> Vector:
         return _replaced(x, self._at, lambda own: np.exp(own.clip(*np.log(self._ends))))
+
+
+class _LogIfSkewed(_LogIfPositive):
+    def _suits(self, X: np.ndarray) -> np.ndarray:
+        centred = X - X.mean(axis=0)
+        skewed = (centred**3).mean(axis=0) > 0.5 * (centred**2).mean(axis=0) ** 1.5
+        return skewed & super()._suits(X)
 
 
 class _RobustClipped:
@@ -308,6 +316,7 @@ _STEPS: dict[str, list[Callable[[], Any]]] = {
     "robust": [_Robust],
     "quantile": [_Quantile],
     "log": [partial(FunctionTransformer, _log, np.exp, check_inverse=False)],
+    "log_if_positive": [_LogIfPositive],
     "log_if_skewed": [_LogIfSkewed],
     "robust_clipped": [_RobustClipped],
     "yeo_johnson": [_YeoJohnson],

@@ -12,7 +12,7 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 from sklearn.metrics import pairwise_distances_argmin
 
 from specc.columns import as_labels, numbers, values_of
-from specc.estimators.models.gaussian_process import QuickProcess
+from specc.estimators.models.quick_process import QuickProcess
 from specc.estimators.training import Unvalidated, fold_model, folds_of, outputs_of
 from specc.fitting.rows import Rows
 from specc.prediction.final_model import FinalModel

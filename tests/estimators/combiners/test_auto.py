@@ -4,16 +4,13 @@ import numpy as np
 import polars as pl
 import pytest
 from lightgbm import LGBMRegressor
-from scipy.optimize import approx_fprime, minimize
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import DotProduct, Matern, WhiteKernel
-from sklearn.linear_model import Ridge
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import specc
 from specc.catalogue.portfolio import EFFORTS, portfolio
-from specc.estimators import Auto, QuickProcess, Validation
-from specc.estimators.combiners.meta_model import _SHRINKAGE, Blend
+from specc.estimators import Auto, Validation
 from specc.estimators.preprocessing.normalizer import Normalizer
 from tests.projects import smooth_table
 
@@ -22,30 +19,34 @@ X = RANDOM.normal(size=(50, 3))
 y = np.sin(X[:, 0]) + X[:, 1] / 2 + RANDOM.normal(0, 0.05, 50)
 
 
-@pytest.mark.parametrize("nu", [1.5, 2.5])
-def test_the_quick_process_is_scikit_learns_with_the_same_kernel(nu):
-    model = QuickProcess(nu).fit(X, y)
-    *scales, signal, linear, noise = np.exp(model.logs_)
-    kernel = signal * Matern(scales, nu=nu) + linear * DotProduct(0.0, "fixed") + WhiteKernel(noise)
-    plain = GaussianProcessRegressor(kernel, alpha=1e-6, optimizer=None).fit(X, y)
-    assert model.predict(X + 0.2) == pytest.approx(plain.predict(X + 0.2), abs=1e-6)
-    value, gradient = model.negative_evidence(model.logs_, X, y)
-    assert -value - 25 * np.log(2 * np.pi) == pytest.approx(plain.log_marginal_likelihood_value_, abs=1e-4)
-    slope = approx_fprime(model.logs_, lambda logs: model.negative_evidence(logs, X, y)[0], 1e-5)
-    assert gradient == pytest.approx(slope, abs=5e-3)
-    assert np.argmin(scales) == 0
+def test_columns_of_a_target_are_blended_alike_in_any_unit():
+    targets = np.column_stack([y, X[:, 2] + y])
+    members = {"ridge": Ridge(), "near": KNeighborsRegressor(3)}
+    plain, scaled = (Auto(members, Validation()).fit(X, targets * unit) for unit in ([1, 1], [1, 1000]))
+    weights = plain.details()["weights"]
+    by_hand = sum(weights[name] * one.fit(X, targets).predict(X) for name, one in members.items())
+    assert plain.predict(X) == pytest.approx(by_hand)
+    assert scaled.predict(X) == pytest.approx(by_hand * [1, 1000])
 
 
-def test_the_blend_is_the_best_on_the_simplex():
-    members = y[:, None] + RANDOM.normal(0, [0.1, 0.2, 2.0], (50, 3))
-    least = ((members - y[:, None]) ** 2).mean(axis=0).min()
+@pytest.mark.parametrize(("metric", "share"), [("max_error", 0.2), ("mae", 0.0)])
+def test_the_blend_follows_the_metric(metric, share):
+    """A fifth of the values are 2 and the others 1, so the best constant is their mean or their median."""
+    target = 1.0 + (np.arange(2000) % 5 == 0)
+    members = {str(value): DummyRegressor(strategy="constant", constant=value) for value in (1, 2)}
+    auto = Auto(members, Validation(2, metric)).fit(np.zeros((2000, 1)), target)
+    assert auto.details()["weights"]["2"] == pytest.approx(share, abs=0.03)
 
-    def loss(weights):
-        return ((members @ weights - y) ** 2).sum() / least + _SHRINKAGE * weights @ weights
 
-    whole = {"type": "eq", "fun": lambda weights: weights.sum() - 1}
-    best = minimize(loss, np.ones(3) / 3, bounds=[(0, 1)] * 3, constraints=whole, tol=1e-12)
-    assert Blend().fit(members, y).weights_ == pytest.approx(best.x, abs=1e-4)
+def test_balanced_accuracy_changes_the_classes_and_not_the_probabilities():
+    rare = y + np.random.default_rng(1).normal(0, 0.5, 50) > 1
+    members = {"logistic": LogisticRegression(), "near": KNeighborsClassifier()}
+    plain, balanced = (Auto(members, Validation(3, by)).fit(X, rare) for by in ("f1", "balanced_accuracy"))
+    chances = plain.predict_proba(X)[:, 1]
+    assert balanced.predict_proba(X)[:, 1] == pytest.approx(chances)
+    assert (plain.predict(X) == (chances > 0.5)).all()
+    assert (balanced.predict(X) == (chances > rare.mean())).all()
+    assert balanced.predict(X).sum() > plain.predict(X).sum()
 
 
 def test_a_member_that_cannot_be_fitted_is_left_out():
@@ -58,15 +59,17 @@ def test_only_positive_skewed_columns_are_logged_and_far_values_are_bent():
     columns = np.column_stack([np.exp(2 * X[:, 0]), X[:, 1] ** 3, RANDOM.uniform(1, 2, 50)])
     logged = Normalizer("log_if_skewed").fit(columns)
     assert logged.transform(columns) == pytest.approx(np.column_stack([2 * X[:, 0], columns[:, 1:]]))
+    every = Normalizer("log_if_positive").fit(columns).transform(columns)
+    assert every == pytest.approx(np.column_stack([2 * X[:, 0], columns[:, 1], np.log(columns[:, 2])]))
     bent = Normalizer("robust_clipped").fit(X)
     assert np.abs(bent.transform(1e6 * X)).max() <= 3 and np.isfinite(logged.transform(-columns)).all()
     for normalizer, values in ((logged, columns), (bent, X)):
         assert normalizer.inverse_transform(normalizer.transform(values)) == pytest.approx(values)
 
 
-@pytest.mark.parametrize("task", ["regression", "classification"])
+@pytest.mark.parametrize("task", ["regression", "classification", "curve"])
 @pytest.mark.parametrize("effort", EFFORTS)
-@pytest.mark.parametrize("rows", [60, 4000, 50_000, 10**6])
+@pytest.mark.parametrize("rows", [60, 400, 401, 5000, 5001, 50_000, 10**6])
 def test_members_have_distinct_names_and_fast_needs_no_torch(task, effort, rows):
     members = portfolio(effort, task, rows)
     assert len({member.name for member in members}) == len(members) > 1

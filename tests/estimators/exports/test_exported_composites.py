@@ -63,10 +63,12 @@ def test_stack(task, meta):
     assert_final_and_fold_exported(Stack(members, FOLDS, meta=meta, **passed), rows)
 
 
-@pytest.mark.parametrize("task", ["numbers", "two classes", "three classes"])
-def test_auto(task):
+@pytest.mark.parametrize(
+    ("task", "metric"), [*product(TASKS, [None]), ("three classes", "balanced_accuracy")]
+)
+def test_auto(task, metric):
     members, rows = TASKS[task]
-    assert_final_and_fold_exported(Auto(members, FOLDS), rows)
+    assert_final_and_fold_exported(Auto(members, Validation(2, metric)), rows)
 
 
 @pytest.mark.parametrize("keep", ["best", "mean"])
