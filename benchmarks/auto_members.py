@@ -1,4 +1,4 @@
-"""Trains every candidate for a place in `auto` on the `choosing` tables, for `auto_choice.py` to blend.
+"""Trains every candidate for a place in `auto` on the tables that choose, for `auto_choice.py` to blend.
 
     python benchmarks/auto_members.py FOLDER [CANDIDATE ...]
 
@@ -177,6 +177,6 @@ def keep(project, name, table, wanted):
 if __name__ == "__main__":
     project = Path(sys.argv[1]).resolve()
     project.mkdir(exist_ok=True)
-    for name, table in (choosing(project) | curves(project)).items():
+    for name, table in (choosing(project) | curves()).items():
         keep(project, name, table, sys.argv[2:])
         print(name, time.strftime("%X"), flush=True)

@@ -137,11 +137,10 @@ def choosing(project):
     }
 
 
-def curves(project):
+def curves():
     spec = YAML(typ="safe").load(SPECS / "column_backbone.yaml")
     records = spec["curve"] | {"sha256": str(SPECS / spec["curve"]["sha256"])}
-    columns = spec["features"]["columns"]
-    return {"backbone": _shipped("column_backbone", curve=records, filters=spec["filters"], features=columns)}
+    return {"backbone": _shipped("column_backbone", curve=records, filters=spec["filters"])}
 
 
 def aside(project):
