@@ -515,9 +515,17 @@ DEFAULT_DRAWS = 20
 """How many candidates `search: default` tries, at most."""
 
 
+_PHRASES = {
+    "specc.estimators.QuickProcess": "a Gaussian process with a Matern and a linear kernel",
+    "specc.estimators.QuickProcessClassifier": "logistic regression on a Gaussian process's kernel",
+    "specc.estimators.TrendTrees": "ridge regression with extra trees on its errors",
+    "specc.estimators.TrendTreesClassifier": "extra trees that also see a logistic regression's log-odds",
+}
+
+
 def kind_named(name: str) -> Kind:
     """A kind of the catalogue, or the one that an import path stands for."""
-    own = Kind(name, "A class of the user's choice.", name, name, phrase=name)
+    own = Kind(name, "A class of the user's choice.", name, name, phrase=_PHRASES.get(name, name))
     if name in ("catboost.CatBoostRegressor", "catboost.CatBoostClassifier"):
         # The library's own classes cannot be cloned, so specc's subclasses stand in for them.
         path = name.replace("catboost.", "specc.estimators.")

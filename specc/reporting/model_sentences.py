@@ -69,10 +69,8 @@ def _blended(facts: Facts, name: str) -> Iterator[str]:
     loss = blend_loss(task.name, facts.run.metric, task.positive)
     mean = "geometric mean of its members' probabilities" if task.has_classes else "mean of its members"
     yield f"The model {facts.label(name)} predicted with a weighted {mean}."
-    yield (
-        f"The weights minimised the {BLEND_WORDS[loss]} of out-of-fold predictions, "
-        "and were shrunk toward being equal."
-    )
+    words = "mean RMSE per curve" if task.has_curves and loss == "absolute" else BLEND_WORDS[loss]
+    yield f"The weights minimised the {words} of out-of-fold predictions, and were shrunk toward being equal."
     if loss == "balanced":
         yield "It chose the class whose probability was largest relative to its share of the training rows."
 

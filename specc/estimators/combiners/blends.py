@@ -29,7 +29,8 @@ class Blend(RegressorMixin, WeightedMean):
     """A weighted mean of numbers or curves. `relative` is the absolute error over the actual value's size.
 
     A member has one weight for all columns of `y`, and a row's error is the root mean square of theirs.
-    Unless the columns have `one_unit`, each is measured against its best member's error.
+    Unless the columns have `one_unit`, each is measured against its best member's error. If `y` keeps one
+    sign, so does the blend: no member's prediction counts as nearer to 0 than half the nearest target.
     """
 
     loss: str = "huber"
@@ -38,6 +39,7 @@ class Blend(RegressorMixin, WeightedMean):
 
     def fit(self, X: np.ndarray, y: np.ndarray, groups: Any = None) -> Self:
         self.shape_, y = y.shape[1:], np.asarray(y).reshape(len(y), -1)
+        self.ends_ = y.min() / 2 if y.min() >= 0 else -np.inf, y.max() / 2 if y.max() <= 0 else np.inf
         errors = by_point(X, self.shape_).reshape(*y.shape, -1) - y[:, :, None]
         if self.loss == "relative":
             sizes = np.abs(y).max(axis=1, keepdims=True) if self.one_unit else np.abs(y)
@@ -60,7 +62,7 @@ class Blend(RegressorMixin, WeightedMean):
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return (by_point(X, self.shape_) @ self.weights_).reshape(len(X), *self.shape_)
+        return (by_point(X.clip(*self.ends_), self.shape_) @ self.weights_).reshape(len(X), *self.shape_)
 
     def _least_squares(self, errors: np.ndarray, counts: np.ndarray, rows: float) -> np.ndarray:
         members = errors.shape[2]

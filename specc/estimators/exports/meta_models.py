@@ -17,7 +17,7 @@ def linear(model: Any, x: Vector) -> Outputs:
 
 
 def blend(model: Any, x: Vector) -> Outputs:
-    return Outputs(_weighted_sum(x, _by_point(model, x), model.weights_))
+    return Outputs(_weighted_sum(x.clip(*model.ends_), _by_point(model, x), model.weights_))
 
 
 def logistic(model: Any, x: Vector) -> Outputs:

@@ -38,6 +38,14 @@ def test_each_loss_is_the_least_on_the_simplex(loss, knee, size):
     assert Blend(loss, shrinkage=0).fit(MEMBERS, y).weights_ == pytest.approx(best, abs=5e-3)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_target_of_one_sign_keeps_it(sign):
+    blend = Blend().fit(sign * MEMBERS, sign * y)
+    wanted = blend.weights_ @ [y.min() / 2, 1, 2]
+    assert blend.predict(sign * np.array([[-500.0, 1, 2]])) == pytest.approx([sign * wanted])
+    assert Blend().fit(MEMBERS - 1, y - 1).predict(np.full((1, 3), -500.0)) == pytest.approx([-500])
+
+
 def test_a_curves_error_is_its_root_mean_square():
     curves = np.outer(y, [1, 2, 3])
     members = [curves + RANDOM.standard_t(2, (60, 1)) * RANDOM.normal(0, one, (60, 3)) for one in (1, 1, 2)]
@@ -46,7 +54,8 @@ def test_a_curves_error_is_its_root_mean_square():
         lambda weights: np.linalg.norm(np.tensordot(weights, members, 1) - curves, axis=1).mean()
     )
     assert blend.weights_ == pytest.approx(best, abs=0.01)
-    assert blend.predict(np.hstack(members)) == pytest.approx(np.tensordot(blend.weights_, members, 1))
+    kept = np.clip(members, y.min() / 2, None)
+    assert blend.predict(np.hstack(members)) == pytest.approx(np.tensordot(blend.weights_, kept, 1))
 
 
 @pytest.mark.parametrize("loss", ["huber", "relative"])

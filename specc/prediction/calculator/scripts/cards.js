@@ -50,12 +50,18 @@ function classScores({ classes, threshold }, { predicted, scores }) {
       html("td", { class: "number" }, typeset(scores[at].toFixed(places))),
     );
   });
+  const outscored = scores.some((score) => score > scores[predicted[0]]);
   const rule =
     threshold &&
     `\`${classes[threshold.positive].label}\` is predicted when its score is at least ${typeset(threshold.value.toFixed(places))}. ${threshold.origin}`;
   return [
     html("table", {}, html("caption", {}, "Scores"), html("tbody", {}, ...rows)),
-    rule && html("p", { class: "quiet" }, prose(rule)),
+    (rule || outscored) &&
+      html(
+        "p",
+        { class: "quiet" },
+        prose(rule || "This model's rule for the class can pass over the highest score, as it does here."),
+      ),
   ];
 }
 
