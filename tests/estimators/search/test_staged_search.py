@@ -111,8 +111,10 @@ def test_seeds_are_reported_without_a_rank_and_share_their_fits(project):
           again: {kind: restarts, of: [bayesian_net], count: 3, vary: {keep: [best, mean]}}
         """
     )
-    # In one fold other settings win, whose seeds are fitted too. The first seed's fits are the search's own.
-    assert run.fits == 6 * 2 + 1 + 2 * 3 + 2
+    # Where other settings win a fold, their seeds are fitted too. The first seed's fits are the search's own.
+    trials = run.table("trials").filter(model="bayesian_net")
+    others = trials.filter(pl.col("value") == pl.min("value").over("fold"), ~pl.col("chosen")).height
+    assert others and run.fits == 6 * 2 + 1 + 2 * 3 + 2 * others
     unranked = run.leaderboard.filter(pl.col("rank").is_null(), metric="rmse")["model"]
     assert set(unranked) - {"selected"} == {
         f"again[keep={k}][seed={s}]" for k in ("best", "mean") for s in range(3)
